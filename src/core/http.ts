@@ -1,0 +1,119 @@
+import * as v from "valibot";
+import { errorCode, Failure } from "./failure.ts";
+import { readUpTo } from "./files.ts";
+import { parseJson } from "./text.ts";
+
+const MAX_REPLY_MIB = 8;
+
+/** A server, and how to reach it. */
+export interface Route {
+  /** The server's name in messages. */
+  name: string;
+  /** The settings that hold its address, its CA and its time-out, for messages. */
+  settings: { address: string; ca: string; timeout: string };
+  tls: { ca?: string[]; cert?: string; key?: string; serverName?: string; rejectUnauthorized: boolean };
+  unix?: string;
+  proxy(url: URL): URL | undefined;
+}
+
+export interface Outgoing {
+  method: string;
+  url: URL;
+  headers: Record<string, string>;
+  body?: string;
+}
+
+export interface Reply {
+  status: number;
+  headers: Headers;
+  /** `undefined` when the body is not JSON. */
+  json: unknown;
+}
+
+/** The reply's body, if the reply has this status and this shape. Status alone proves nothing: proxies answer too. */
+export function matching<Shape extends v.GenericSchema>(
+  reply: Reply,
+  status: number,
+  shape: Shape,
+): v.InferOutput<Shape> | undefined {
+  if (reply.status !== status) return undefined;
+  const result = v.safeParse(shape, reply.json, { abortEarly: true });
+  return result.success ? result.output : undefined;
+}
+
+/** The connection broke after the request may have left. */
+export class LostReply extends Failure {
+  constructor(message: string) {
+    super(message, { uncertain: true });
+  }
+}
+
+const UNTRUSTED = /UNABLE_TO_(VERIFY|GET_ISSUER)|SELF_SIGNED|CERT_UNTRUSTED|CERT_SIGNATURE/;
+
+/** The one place where a request leaves the process. It follows no redirect and repeats nothing. */
+export async function send(route: Route, request: Outgoing, signal: AbortSignal): Promise<Reply> {
+  const invalid = Object.entries(request.headers).find(([, value]) => /[^\t -~]/.test(value));
+  if (invalid) {
+    throw new Failure(
+      `The ${invalid[0]} header for ${route.name} would hold a line break or a non-ASCII character. Check the token or setting that it comes from.`,
+    );
+  }
+  const proxy = route.unix ? undefined : route.proxy(request.url);
+  const { tls } = route;
+  let response: Response;
+  let body: Uint8Array | undefined;
+  try {
+    // Each option is stated so that no NODE_* or BUN_* variable can change it.
+    response = await fetch(request.url, {
+      method: request.method,
+      headers: request.headers,
+      body: request.body,
+      signal,
+      tls,
+      redirect: "manual",
+      verbose: false,
+      ...(route.unix ? { unix: route.unix } : { proxy: proxy ? { url: proxy, respectNoProxy: false } : false }),
+    });
+    body = response.body ? await readUpTo(response.body, MAX_REPLY_MIB * 2 ** 20) : new Uint8Array();
+  } catch (error) {
+    const code = errorCode(error);
+    if (UNTRUSTED.test(code) && !tls.ca) {
+      // Bun's own roots omit the operating system's store. Reading it adds half to a `get`, so it waits until now.
+      route.tls = { ...tls, ca: await systemRoots() };
+      return send(route, request, signal);
+    }
+    const place = `${route.name} at ${route.unix ?? request.url.origin}`;
+    throw describe(code, proxy ? `${place} (through the proxy ${proxy.host})` : place, route.settings);
+  }
+  if (!body) {
+    const message = `${route.name}'s reply is over the limit of ${MAX_REPLY_MIB} MiB. Check ${route.settings.address}.`;
+    throw new Failure(message, { uncertain: true });
+  }
+  return { status: response.status, headers: response.headers, json: parseJson(new TextDecoder().decode(body)) };
+}
+
+async function systemRoots(): Promise<string[]> {
+  const { getCACertificates } = await import("node:tls");
+  return [...getCACertificates("system"), ...getCACertificates("default")];
+}
+
+/** Only codes that prove that nothing was sent give a plain Failure. */
+function describe(code: string, server: string, settings: Route["settings"]): Failure {
+  const known: [RegExp, string][] = [
+    [/ECONNREFUSED|ENOENT|EACCES/, `the connection was refused. Check ${settings.address}, and that the server is up`],
+    [/ENOTFOUND|EAI_|DNS/, `the name is unknown. Check ${settings.address}, and your network or VPN`],
+    [UNTRUSTED, `its certificate is not trusted. Set ${settings.ca} to the file of the CA that signed it`],
+    [/ALTNAME/, `its certificate is for another name. Check ${settings.address}`],
+    [/CERT_HAS_EXPIRED|CERT_NOT_YET/, "its certificate is out of date. Check this machine's clock, or have it renewed"],
+    [/CERTIFICATE_REQUIRED|ALERT_(BAD_CERT|UNKNOWN_CA)/, "it demands a client certificate that it trusts. Provide one"],
+    [/CERT|INVALID_CA|INVALID_PURPOSE/, `its certificate was refused. Check ${settings.ca}`],
+    [/EPROTO|WRONG_VERSION/, `the TLS handshake failed. Check the scheme and port in ${settings.address}`],
+    [/FailedToOpenSocket/, `no connection could be opened. Check ${settings.address} and the certificate files`],
+    [/PROXY/i, "the proxy refused the connection. Check the proxy variables and NO_PROXY"],
+  ];
+  const cause = known.find(([pattern]) => pattern.test(code))?.[1];
+  const down = /ECONNREFUSED|ENOTFOUND/.test(code);
+  if (cause)
+    return new Failure(`Cannot reach ${server}: ${cause}. (${code})`, { code: down ? "unreachable" : undefined });
+  return new LostReply(`The connection to ${server} broke (${code}). Check the network, then try again.`);
+}

@@ -1,0 +1,59 @@
+const REDACTED = "[redacted]";
+
+/** Plaintext that prints, serialises and inspects as `[redacted]`. Search for `reveal()` to find every way out. */
+export class Secret {
+  readonly #value: string;
+
+  constructor(value: string) {
+    this.#value = value;
+  }
+
+  reveal(): string {
+    return this.#value;
+  }
+
+  toString(): string {
+    return REDACTED;
+  }
+
+  toJSON(): string {
+    return REDACTED;
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return REDACTED;
+  }
+}
+
+const OVERLAP = 8;
+const LONGEST_QUOTE = 400;
+
+/**
+ * Makes a server's words safe to show. A word that shares eight characters with a secret is dropped,
+ * which also catches an echo that was cut short or escaped.
+ */
+export function scrub(text: string, secrets: Secret[]): string {
+  const plain = secrets.map((secret) => secret.reveal()).filter(Boolean);
+  const overlaps = (word: string): boolean =>
+    Array.from(word, (_, at) => word.slice(at, at + OVERLAP)).some(
+      (part) => part.length === OVERLAP && plain.some((secret) => secret.includes(part)),
+    );
+  return plain
+    .reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text)
+    .replace(/\s+/g, " ")
+    .slice(0, LONGEST_QUOTE)
+    .replace(/\S+/g, (word) => (overlaps(word) ? REDACTED : word))
+    .trim();
+}
+
+/** JSON with each Secret in `value` written out, and the list of those secrets. */
+export function revealAsJson(value: unknown): { json: string; secrets: Secret[] } {
+  const secrets: Secret[] = [];
+  const json = JSON.stringify(value, function (this: Record<string, unknown>, key: string, serialised: unknown) {
+    const original = this[key];
+    if (!(original instanceof Secret)) return serialised;
+    secrets.push(original);
+    return original.reveal();
+  });
+  return { json, secrets };
+}

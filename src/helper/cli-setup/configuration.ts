@@ -1,0 +1,76 @@
+import { Failure } from "../../core/failure.ts";
+import { readText } from "../../core/files.ts";
+import { Block, parseHcl } from "../../core/hcl.ts";
+import { type Flags, NAME, parseCommandLine, refuseOtherFlags } from "../flags.ts";
+import type { Io } from "../io.ts";
+import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
+
+export interface HelperBlock {
+  file: string;
+  name: string;
+  args: string[];
+}
+
+/** What matters to us in the CLIs' configuration. It holds no token. */
+export interface Configuration {
+  helpers: HelperBlock[];
+  credentials: { file: string; host: string }[];
+  /** Each `provider_installation` block, with the folders that it searches. */
+  installations: { file: string; mirrors: string[] }[];
+}
+
+export async function readConfiguration(places: Places[]): Promise<Configuration> {
+  const found: Configuration = { helpers: [], credentials: [], installations: [] };
+  const texts = (block: Block, key: string): string[] =>
+    block
+      .all(key)
+      .flat()
+      .filter((value) => typeof value === "string");
+  for (const file of new Set(places.flatMap(({ configFiles }) => configFiles))) {
+    const root = parseHcl(await readText(file, "CLI configuration"), file);
+    const labelled = (type: string) => root.blocks(type).flatMap((block) => block.entries);
+    for (const [name, body] of labelled("credentials_helper")) {
+      const args = [body].flat().flatMap((block) => (block instanceof Block ? texts(block, "args") : []));
+      found.helpers.push({ file, name, args });
+    }
+    for (const [host] of labelled("credentials")) found.credentials.push({ file, host });
+    for (const block of root.blocks("provider_installation")) {
+      found.installations.push({
+        file,
+        mirrors: block.blocks("filesystem_mirror").flatMap((mirror) => texts(mirror, "path")),
+      });
+    }
+  }
+  return found;
+}
+
+/** The flags that the CLIs pass to us, and the file that holds them. */
+export async function installedFlags(io: Io): Promise<{ file: string; flags: Flags } | undefined> {
+  const block = (await readConfiguration(bothPlaces(io))).helpers.find(({ name }) => name === "vault");
+  if (!block) return undefined;
+  try {
+    const { flags, words } = parseCommandLine(block.args);
+    refuseOtherFlags(flags, [], "A credentials_helper block");
+    if (words.length > 0) throw new Failure("Each argument must be a flag.");
+    return { file: block.file, flags };
+  } catch (error) {
+    throw error instanceof Failure ? new Failure(`The args in ${block.file} are wrong. ${error.message}`) : error;
+  }
+}
+
+export async function withInstalledFlags(flags: Flags, io: Io): Promise<Flags> {
+  return { ...(await installedFlags(io))?.flags, ...flags };
+}
+
+/** Every executable of our name that a CLI would consider, the one that it runs first. */
+export function helperExecutables({ pluginFolders }: Places, io: Io): string[] {
+  const { join } = pathsOf(io);
+  const pattern = new RegExp(`^${NAME}(?:_v(.*?)(?:_x\\d+)?)?(?:\\.exe)?$`);
+  return pluginFolders
+    .flatMap((folder) => [folder, join(folder, platformName(io))])
+    .flatMap((folder) => namesIn(folder).map((name) => ({ path: join(folder, name), match: pattern.exec(name) })))
+    .filter(({ match }) => match)
+    .map(({ path, match }) => ({ path, version: match?.[1] ?? "0.0.0" }))
+    .sort((a, b) => b.version.localeCompare(a.version, "en", { numeric: true }))
+    .map(({ path }) => path);
+}

@@ -1,0 +1,36 @@
+import { printable } from "../../core/failure.ts";
+import type { Check } from "./check.ts";
+import { checkClis } from "./check-clis.ts";
+import { checkVault } from "./check-vault.ts";
+import type { Command } from "./command.ts";
+import type { Mood } from "./screen.ts";
+
+const MOODS: Record<Check["status"], Mood> = { ok: "good", info: "dim", warning: "notice", failure: "bad" };
+
+export const doctor: Command = {
+  description: "Check the whole set-up, and say how to mend it",
+  flags: ["json"],
+  async run({ flags, io, screen }) {
+    screen.progress("Checking");
+    const checks = [...(await checkClis(io, screen)), ...(await checkVault(flags, io, screen))];
+    const failures = checks.filter(({ status }) => status === "failure").length;
+    if (flags.json) await screen.printJson({ ok: failures === 0, checks });
+    else {
+      const lines = screen.table(
+        checks.map(({ check, status, detail }) => ({ mood: MOODS[status], cells: [check, detail] })),
+      );
+      const indent = " ".repeat(Math.max(...checks.map(({ check }) => check.length)) + 4);
+      await screen.print(
+        ...checks.flatMap(({ cure }, row) => [
+          lines[row] ?? "",
+          ...(cure ? [indent + screen.style("bold", `→ ${printable(cure)}`)] : []),
+        ]),
+        "",
+        failures === 0
+          ? screen.style("good", "Every check passed.")
+          : screen.style("bad", `${failures} ${failures === 1 ? "check" : "checks"} failed.`),
+      );
+    }
+    return failures === 0 ? 0 : 1;
+  },
+};

@@ -1,0 +1,40 @@
+import { Failure } from "../../core/failure.ts";
+import { mapInParallel } from "../../core/parallel.ts";
+import { readSecret } from "../../vault/kv.ts";
+import { withInstalledFlags } from "../cli-setup/configuration.ts";
+import { NAME } from "../flags.ts";
+import { HostFilter } from "../hosts.ts";
+import { folderPath, listHosts, verifiedFolder, withVault } from "../store.ts";
+import type { Command } from "./command.ts";
+
+export const exec: Command = {
+  description: "Run the command after -- with TF_TOKEN_* set, for tools that never call helpers",
+  async run({ flags: typed, rest: argv, io, screen }) {
+    const [program] = argv;
+    if (!program) throw new Failure(`exec needs a command, as in: ${NAME} exec -- terragrunt plan`);
+    const file = Bun.which(program, { PATH: io.env.PATH });
+    if (!file) {
+      await io.stderr(`${NAME}: The command was not found, or is not executable. Check its name and PATH.\n`);
+      return 127;
+    }
+    const flags = await withInstalledFlags(typed, io);
+    const path = folderPath(flags, io);
+    const filter = new HostFilter(flags.hosts);
+    screen.progress("Asking Vault");
+    const variables = await withVault(flags, io, async (vault) => {
+      const folder = await verifiedFolder(vault, path);
+      // In a variable's name `_` stands for a dot, so a host with an underscore would send its token to another host.
+      const hosts = (filter.names ?? (await listHosts(vault, folder, filter))).filter((host) => !host.includes("_"));
+      const variable = async (host: string) => {
+        const token = (await readSecret(vault, folder.child(host))).data?.token;
+        return typeof token === "string"
+          ? [[`TF_TOKEN_${host.replaceAll("-", "__").replaceAll(".", "_")}`, token]]
+          : [];
+      };
+      return (await mapInParallel(hosts, screen.counting("Reading", hosts.length, variable))).flat();
+    });
+    await screen.endProgress();
+    // A variable that is already set wins, as it does over the helper.
+    return io.become(file, argv, { ...Object.fromEntries(variables), ...io.env });
+  },
+};

@@ -1,0 +1,90 @@
+import { join } from "node:path";
+import { explain, Failure, failedWith } from "../../core/failure.ts";
+import { mapInParallel } from "../../core/parallel.ts";
+import type { Vault } from "../../vault/client.ts";
+import { readSecret } from "../../vault/kv.ts";
+import type { KvPath } from "../../vault/kv-path.ts";
+import { installedFlags } from "../cli-setup/configuration.ts";
+import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
+import { bothPlaces } from "../cli-setup/places.ts";
+import { parseCredentials } from "../credentials.ts";
+import { NAME } from "../flags.ts";
+import { HostFilter, parseHost } from "../hosts.ts";
+import { folderPath, putCredentials, verifiedFolder, withVault } from "../store.ts";
+import type { Command } from "./command.ts";
+
+interface Outcome {
+  entry: FileEntry;
+  /** "good" means that Vault holds the same, so that the entry may leave the file. */
+  mood: "good" | "bad" | "dim";
+  text: string;
+}
+
+export const importFile: Command = {
+  description: `Move the tokens in ${CREDENTIALS_FILE} into Vault`,
+  flags: ["dry-run"],
+  async run({ flags: typed, io, screen }) {
+    // OpenTofu's folder is Terraform's too, unless Terraform has none.
+    const file = join(bothPlaces(io)[0].configFolder, CREDENTIALS_FILE);
+    const entries = await readEntries(file);
+    if (entries.length === 0) {
+      await screen.print(`There is nothing to import: no token is in ${screen.path(file)}.`);
+      return 0;
+    }
+    const installed = await installedFlags(io);
+    const flags = { ...installed?.flags, ...typed };
+    const dryRun = Boolean(flags["dry-run"]);
+    const path = folderPath(flags, io);
+    const filter = new HostFilter(flags.hosts);
+
+    screen.progress("Asking Vault");
+    const outcomes = await withVault(flags, io, async (vault) => {
+      const folder = await verifiedFolder(vault, path);
+      let outage: unknown;
+      const attempt = async (entry: FileEntry): Promise<Outcome> => {
+        try {
+          if (outage) throw outage;
+          return { entry, ...(await move(entry, vault, folder, filter, dryRun)) };
+        } catch (error) {
+          if (failedWith(error, "timeout")) outage = error;
+          return { entry, mood: "bad", text: `kept in the file: ${explain(error)}` };
+        }
+      };
+      return mapInParallel(entries, screen.counting("Importing", entries.length, attempt));
+    });
+
+    const moved = outcomes.filter(({ mood }) => mood === "good").map(({ entry }) => entry);
+    if (moved.length > 0 && !dryRun) await removeEntries(file, moved);
+    const count = `${moved.length} of ${entries.length} out of ${screen.path(file)}`;
+    await screen.print(
+      ...screen.table(outcomes.map(({ entry, mood, text }) => ({ mood, cells: [entry.name, text] }))),
+      "",
+      dryRun ? `This would move ${count}. Nothing was changed.` : `Moved ${count}.`,
+      ...(installed ? [] : [`No CLI is set up to read from Vault yet. Run \`${NAME} install\`.`]),
+    );
+    return outcomes.some(({ mood }) => mood === "bad") ? 1 : 0;
+  },
+};
+
+async function move(
+  entry: FileEntry,
+  vault: Vault,
+  folder: KvPath,
+  filter: HostFilter,
+  dryRun: boolean,
+): Promise<Omit<Outcome, "entry">> {
+  const host = parseHost(entry.name.trim());
+  if (!filter.has(host)) return { mood: "dim", text: "kept in the file: it is outside --hosts" };
+  const credentials = parseCredentials(Buffer.from(entry.json));
+  const path = folder.child(host);
+  const written = !dryRun && (await putCredentials(vault, path, credentials, (stored) => !stored.data));
+  const { data } = await readSecret(vault, path);
+  if (Bun.deepEquals(data, credentials, true))
+    return { mood: "good", text: written ? `moved to ${path}` : `already in ${path}` };
+  if (dryRun && !data) return { mood: "good", text: `would move to ${path}` };
+  if (written) throw new Failure(`${path} did not read back equal. Run import again.`);
+  return {
+    mood: "bad",
+    text: `conflict: ${path} holds a different secret, and both were kept. Remove the file's entry, or run \`${NAME} forget ${host}\` and import again.`,
+  };
+}

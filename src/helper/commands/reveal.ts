@@ -1,0 +1,83 @@
+import type { KeyObject } from "node:crypto";
+import { explain, Failure } from "../../core/failure.ts";
+import { readText, readUpTo } from "../../core/files.ts";
+import { pemOf } from "../../core/pem.ts";
+import { decrypt, parsePrivateKey } from "../../core/rsa.ts";
+import { Secret } from "../../core/secret.ts";
+import { Vault } from "../../vault/client.ts";
+import { unwrap, WRAP_PATH, wrapOrigin } from "../../vault/wrapping.ts";
+import { withInstalledFlags } from "../cli-setup/configuration.ts";
+import { NAME } from "../flags.ts";
+import type { Io } from "../io.ts";
+import { askSecretly } from "../terminal.ts";
+import type { Command, Invocation } from "./command.ts";
+
+const MAX_INPUT_BYTES = 64 * 1024;
+const WRAPPING_TOKEN = /^(hv)?s\.[\w.-]+$/;
+const CIPHERTEXT = /^[A-Za-z0-9+/]{300,}={0,2}$/;
+
+export const reveal: Command = {
+  description: "Print the token in the ciphertext or wrapping token on stdin",
+  flags: ["key"],
+  async run(invocation) {
+    const { flags, io, screen } = invocation;
+    if (!flags.key)
+      throw new Failure(`reveal needs the private key, as in: tofu output -raw NAME | ${NAME} reveal --key key.pem`);
+    if (io.isTerminal("stdin"))
+      await io.stderr("Paste the ciphertext or wrapping token, then press Enter and Ctrl-D.\n");
+    const bytes = await readUpTo(io.stdin(), MAX_INPUT_BYTES);
+    // Mail folds lines, and `tofu output` without -raw adds quotes.
+    const input = new TextDecoder().decode(bytes).replace(/[\s"]/g, "");
+    const wrapped = WRAPPING_TOKEN.test(input);
+    if (!wrapped && !CIPHERTEXT.test(input)) {
+      throw new Failure(
+        "The input is neither an encrypted_token nor a wrapping_token. Pipe in `tofu output -raw NAME`.",
+      );
+    }
+    const key = await loadKey(flags.key, io);
+    const token = wrapped ? await openWrap(new Secret(input), key, invocation) : decrypt(key, input);
+    await screen.print(token.reveal());
+    return 0;
+  },
+};
+
+async function loadKey(path: string, io: Io): Promise<KeyObject> {
+  if (path.includes("-----BEGIN")) throw new Failure("--key takes the path of a file, not PEM text.");
+  const [pem = ""] = pemOf("PRIVATE KEY", await readText(path, "--key"), `${path} (--key)`);
+  if (!/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem)) return parsePrivateKey(pem);
+  const passphrase = await askSecretly(io, "Passphrase for the key: ");
+  if (!passphrase)
+    throw new Failure(`${path} needs a passphrase, and there is no terminal to ask on. Run reveal in a terminal.`);
+  return parsePrivateKey(pem, passphrase);
+}
+
+async function openWrap(wrappingToken: Secret, key: KeyObject, { flags, io, screen }: Invocation): Promise<Secret> {
+  const vault = await Vault.open(await withInstalledFlags(flags, io), io);
+  const spent = new Failure(
+    `This wrap was already opened, has expired, or is not from ${vault.settings.address}. ` +
+      "If nobody meant to open it, treat that as a leak. Replace the token with `tofu apply -replace=RESOURCE`.",
+  );
+  screen.progress("Asking Vault");
+  const origin = await wrapOrigin(vault, wrappingToken);
+  if (origin === undefined) throw spent;
+  if (origin !== WRAP_PATH) {
+    throw new Failure(
+      `This wrap was made by ${origin}, and a provider's is made by ${WRAP_PATH}. It was left unopened. Ask its sender.`,
+    );
+  }
+  const content = await unwrap(vault, wrappingToken);
+  if (!content) throw spent;
+  // A wrap opens only once, so from here on no failure may drop its content.
+  const ciphertext = content.encrypted_token;
+  if (typeof ciphertext !== "string") {
+    await screen.printJson(content);
+    throw new Failure("This wrap holds no encrypted_token. It opens only once, so its content is on stdout.");
+  }
+  try {
+    return decrypt(key, ciphertext);
+  } catch (error) {
+    throw new Failure(
+      `${explain(error)}\nThe wrap opens only once. Keep this ciphertext, and give it to reveal with the right key:\n${ciphertext}`,
+    );
+  }
+}

@@ -1,0 +1,92 @@
+import { firstSet, homeOf } from "../core/environment.ts";
+import { explain, Failure, failedWith } from "../core/failure.ts";
+import { revealAsJson } from "../core/secret.ts";
+import { parseJson } from "../core/text.ts";
+import { type Flags, NAME } from "./flags.ts";
+import type { Io } from "./io.ts";
+
+const KEEP_MS = 60_000;
+/** Five rejected logins within 15 minutes lock a role, so a long command may send no more than three. */
+const KEEP_REJECTION_MS = 300_000;
+
+interface Entry {
+  digest: string;
+  expiresAt: number;
+  /** Set for a failure that must not be run into again. */
+  message?: string;
+}
+
+/**
+ * The CLIs hide a failing `get` and call it again and again. This remembers a failure for the rest of one CLI
+ * command, which is one parent process. It is only ever an aid: trouble with the disk is no error.
+ */
+export class FailureRecord {
+  /** What the helper would present to Vault, once that is known. */
+  credential: unknown;
+  #repeated = false;
+  readonly #folder: string;
+  readonly #file: string;
+
+  constructor(
+    private readonly flags: Flags,
+    private readonly io: Io,
+  ) {
+    const base = firstSet(io.env, "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "LOCALAPPDATA")?.value ?? `${homeOf(io)}/.cache`;
+    this.#folder = `${base}/${NAME}`;
+    this.#file = `${this.#folder}/${io.parentPid}.json`;
+  }
+
+  /** Fails at once if the same settings and credential already met a time-out or a rejection. */
+  async throwIfKnown(): Promise<void> {
+    const entry = await this.#read();
+    if (!entry?.message) return;
+    this.#repeated = true;
+    const seconds = Math.ceil((entry.expiresAt - this.io.now()) / 1000);
+    throw new Failure(
+      `${entry.message} (This is the result of an earlier call. With the same settings, it stands for ${seconds} s more.)`,
+    );
+  }
+
+  /** Records a failure, and tells whether it is news. */
+  async add(error: unknown): Promise<boolean> {
+    if (this.#repeated) return false;
+    const news = !(await this.#read());
+    const costly = failedWith(error, "timeout", "login-rejected");
+    if (news || costly) {
+      const expiresAt = this.io.now() + (failedWith(error, "login-rejected") ? KEEP_REJECTION_MS : KEEP_MS);
+      await this.#write({
+        digest: await this.#digest(),
+        expiresAt,
+        message: costly ? explain(error) : undefined,
+      }).catch(() => {});
+    }
+    return news;
+  }
+
+  async #read(): Promise<Entry | undefined> {
+    const text = await Bun.file(this.#file)
+      .text()
+      .catch(() => "");
+    const entry = text ? (parseJson(text) as Entry | undefined) : undefined;
+    return entry && entry.expiresAt > this.io.now() && entry.digest === (await this.#digest()) ? entry : undefined;
+  }
+
+  async #write(entry: Entry): Promise<void> {
+    const { mkdir, readdir, rm, stat, writeFile } = await import("node:fs/promises");
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    await writeFile(this.#file, JSON.stringify(entry), { mode: 0o600 });
+    for (const name of await readdir(this.#folder)) {
+      const path = `${this.#folder}/${name}`;
+      if (/^\d+\.json$/.test(name) && (await stat(path)).mtimeMs < this.io.now() - KEEP_REJECTION_MS) await rm(path);
+    }
+  }
+
+  async #digest(): Promise<string> {
+    const { createHash } = await import("node:crypto");
+    const variables = Object.entries(this.io.env).filter(([name]) =>
+      /^(VAULT_|BAO_|SSL_CERT_|TF_TOKEN_VAULT_PATH)|_PROXY$/i.test(name),
+    );
+    const { json } = revealAsJson([this.flags, variables.sort(), this.credential]);
+    return createHash("sha256").update(json).digest("hex");
+  }
+}

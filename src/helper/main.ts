@@ -1,0 +1,33 @@
+import { run } from "./run.ts";
+
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
+
+// Bun's own streams are used because loading process.stdout adds a fifth to the time of a `get`.
+const status = await run(process.argv.slice(2), {
+  env: process.env,
+  platform: process.platform,
+  arch: process.arch,
+  executable: process.execPath,
+  parentPid: process.ppid,
+  now: Date.now,
+  stdin: () => Bun.stdin.stream(),
+  stdout: (text) => Bun.write(Bun.stdout, text),
+  stderr: (text) => Bun.write(Bun.stderr, text),
+  isTerminal: (stream) => process[stream].isTTY === true,
+  beforeSignal(cleanUp) {
+    for (const [name, number] of Object.entries(SIGNALS)) {
+      process.once(name, () => cleanUp().finally(() => process.exit(128 + number)));
+    }
+  },
+  async become(file, argv, env) {
+    if (process.platform !== "win32") {
+      // Bun ignores these two. That would outlive the exec, while a handler does not.
+      process.on("SIGPIPE", () => {}).on("SIGXFSZ", () => {});
+      process.execve?.(file, argv, env);
+    }
+    // The console sends Ctrl-C to the command too.
+    process.removeAllListeners("SIGINT").on("SIGINT", () => {});
+    return Bun.spawn([file, ...argv.slice(1)], { env, stdio: ["inherit", "inherit", "inherit"] }).exited;
+  },
+});
+process.exit(status);

@@ -1,0 +1,33 @@
+import { firstSet } from "../core/environment.ts";
+import { explain, Failure } from "../core/failure.ts";
+import { NAME, parseCommandLine, refuseOtherFlags } from "./flags.ts";
+import type { Io } from "./io.ts";
+import { PATH_VARIABLE } from "./store.ts";
+import { Call } from "./verbs.ts";
+
+/** Runs one command line and gives its exit status. Only what the three verbs need is loaded up front. */
+export async function run(argv: string[], io: Io): Promise<number> {
+  const call = new Call(io);
+  try {
+    const line = parseCommandLine(argv);
+    const [verb, host, ...extra] = line.words;
+    if ((verb !== "get" && verb !== "store" && verb !== "forget") || (line.flags.help && host === undefined)) {
+      return await (await import("./commands/index.ts")).runCommand(line, io);
+    }
+    if (host === undefined || extra.length + line.rest.length > 0) {
+      throw new Failure(`${verb} takes one host. Run \`${NAME} ${verb} app.terraform.io\`.`);
+    }
+    refuseOtherFlags(line.flags, [], verb);
+    // A CLI passes the installed flags itself. A person at a shell does not.
+    const complete = line.flags["vault-path"] ?? firstSet(io.env, PATH_VARIABLE);
+    const flags = complete
+      ? line.flags
+      : await (await import("./cli-setup/configuration.ts")).withInstalledFlags(line.flags, io);
+    await call[verb](flags, host);
+    return 0;
+  } catch (error) {
+    await call.beforeFailing(argv, error);
+    await io.stderr(`${NAME}: ${explain(error)}\n`);
+    return 1;
+  }
+}

@@ -1,0 +1,4 @@
+import { serve } from "../plugin/serve.ts";
+import { keenauth } from "./provider.ts";
+
+serve(keenauth);

@@ -1,0 +1,80 @@
+import { mkdtempSync, rmSync, writeSync } from "node:fs";
+import { createSecureServer } from "node:http2";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { errorCode, explain, Failure } from "../../core/failure.ts";
+import { Engine } from "../framework/engine.ts";
+import type { Provider } from "../framework/resource.ts";
+import { createCertificate } from "./certificate.ts";
+import { GRPCController } from "./gen/controller_pb.ts";
+import { Provider as ProviderService } from "./gen/tfplugin6_pb.ts";
+import { clientCertificate, handshakeLine } from "./handshake.ts";
+import { providerService } from "./service.ts";
+
+const STDIO_STREAM = "/plugin.GRPCStdio/StreamStdio";
+const PARENT_CHECK_MS = 500;
+const FLUSH_MS = 100;
+
+/** Makes this process a provider plugin, from the handshake to the exit. */
+export function serve<Context>(provider: Provider<Context>): void {
+  // The runtime's own report would print an error's properties.
+  process.on("uncaughtException", (error) => {
+    writeSync(2, `${explain(error)}\n`);
+    process.exit(1);
+  });
+  const ca = clientCertificate(process.env);
+  const engine = new Engine(provider, { env: process.env, platform: process.platform, now: Date.now });
+  const end = async (flushMs = 0): Promise<never> => {
+    await engine.close();
+    if (flushMs > 0) await Bun.sleep(flushMs);
+    process.exit(0);
+  };
+
+  const grpc = connectNodeAdapter({
+    connect: false,
+    grpcWeb: false,
+    acceptCompression: [],
+    // No reply is sent to Shutdown: the CLI waits only for the process to end.
+    routes: (router) =>
+      router
+        .service(ProviderService, providerService(engine as Engine))
+        .service(GRPCController, { shutdown: () => end() }),
+  });
+  const { key, der } = createCertificate(Date.now());
+  const cert = `-----BEGIN CERTIFICATE-----\n${der.toString("base64")}\n-----END CERTIFICATE-----\n`;
+  const server = createSecureServer(
+    { key, cert, ca, requestCert: true, rejectUnauthorized: true },
+    (request, response) => {
+      // Left open, this call keeps the CLI from closing an idle connection, so a closed one means that the CLI is gone.
+      if (request.url !== STDIO_STREAM) grpc(request, response);
+    },
+  );
+
+  const parent = process.ppid;
+  const orphanCheck = setInterval(() => process.ppid === parent || end(), PARENT_CHECK_MS);
+  server.on("session", (session) => {
+    clearInterval(orphanCheck);
+    session.on("close", () => end());
+  });
+  // Ctrl-C reaches us too, and the CLI follows it with StopProvider.
+  process.on("SIGINT", () => {});
+  for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => end(FLUSH_MS));
+
+  const listener = process.platform === "win32" ? { host: "127.0.0.1", port: 0 } : { path: socketPath() };
+  server.listen(listener, () => writeSync(1, handshakeLine(server.address() ?? "", der)));
+}
+
+/** In a folder that only this user can enter, and that goes when the process does. */
+function socketPath(): string {
+  const parent = process.env.PLUGIN_UNIX_SOCKET_DIR || tmpdir();
+  try {
+    const folder = mkdtempSync(join(parent, "plugin"));
+    process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+    return join(folder, "s");
+  } catch (error) {
+    throw new Failure(
+      `Cannot make a socket in ${parent}: ${errorCode(error)}. Set TMPDIR to a folder that you may write to.`,
+    );
+  }
+}

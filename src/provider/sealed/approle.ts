@@ -1,0 +1,171 @@
+import * as v from "valibot";
+import { Failure } from "../../core/failure.ts";
+import { matching } from "../../core/http.ts";
+import { mapInParallel } from "../../core/parallel.ts";
+import { shellWord } from "../../core/text.ts";
+import { timestamp } from "../../core/time.ts";
+import { cleanPath } from "../../vault/kv-path.ts";
+import { wholeNumber } from "../framework/validate.ts";
+import { VAULT_TTL, wholeSeconds } from "../token/durations.ts";
+import { defineService, minted, plaintext, time, tokenId } from "../token/issuer.ts";
+
+const MARKER_KEY = "sealed_marker";
+/** Vault says these with a 404 or a 500. */
+const GONE = /role .* does not exist|failed to find accessor entry/;
+
+const lookedUp = v.object({
+  data: v.object({
+    creation_time: time,
+    expiration_time: time,
+    secret_id_ttl: v.number(),
+    metadata: v.nullish(v.record(v.string(), v.string()), {}),
+  }),
+});
+
+const mountName = (mount: string): string => cleanPath(mount).replace(/^auth\//, "");
+const rolePath = ({ mount, role_name: role }: { mount: string; role_name: string }): string =>
+  `auth/${mountName(mount)}/role/${role}`;
+
+function checkRoleName(name: string): void {
+  if (!/^\w([\w.-]*\w)?$/.test(name)) throw new Failure("It must be letters, digits, and _ . or - between them.");
+}
+
+function checkCidrs(blocks: string[]): void {
+  const block = v.pipe(
+    v.string(),
+    v.regex(/^[^/]+(\/\d{1,3})?$/),
+    v.transform((text) => text.replace(/\/.*/, "")),
+    v.ip(),
+  );
+  const bad = blocks.find((text) => !v.is(block, text));
+  if (bad !== undefined) throw new Failure(`"${bad}" is not a CIDR block. Write it as 192.0.2.0/24.`);
+}
+
+function checkMetadata(metadata: Record<string, string>): void {
+  if (MARKER_KEY in metadata) throw new Failure(`The provider sets ${MARKER_KEY} itself. Choose another key.`);
+  if (Object.entries(metadata).flat().includes("")) throw new Failure("Vault takes no empty key or value. Remove it.");
+}
+
+/** A mint's reply is never quoted, so Vault's refusals are put in our own words. */
+const REFUSALS: [RegExp, string][] = [
+  [/role .* does not exist/, "The role does not exist. Check role_name and mount."],
+  [/bind_secret_id/, "The role takes no secret ids. Set its bind_secret_id."],
+  [/ttl cannot be/, "ttl is longer than the role's secret_id_ttl. Lower it."],
+  [/num_uses cannot be/, "num_uses is above the role's secret_id_num_uses. Lower it."],
+  [/CIDR|subset/, "cidr_list must be CIDR blocks within the role's secret_id_bound_cidrs. Correct it."],
+];
+
+export const approle = defineService({
+  resource: "sealed_approle_secret_id",
+  description: `A secret id for a Vault AppRole. Its \`id\` is the accessor. One that has used up its \`num_uses\` is gone, and the next apply makes another. The provider adds \`${MARKER_KEY}\` to \`metadata\`, to find the secret id after a lost reply.`,
+  checkedAgainst: "the real Vault",
+  revokeHint: "with:\n  vault write auth/<mount>/role/<role_name>/secret-id-accessor/destroy secret_id_accessor=<id>",
+  settings: {},
+  attributes: {
+    role_name: {
+      type: "string",
+      description: "The role.",
+      required: true,
+      check: checkRoleName,
+      same: (a, b) => a.toLowerCase() === b.toLowerCase(),
+    },
+    mount: {
+      type: "string",
+      description: "Where AppRole is mounted.",
+      default: "approle",
+      check: cleanPath,
+      same: (a, b) => mountName(a) === mountName(b),
+    },
+    ttl: { ...VAULT_TTL, description: "Seconds, or a duration such as `720h`. If omitted, the role decides." },
+    num_uses: {
+      type: "number",
+      description: "How many logins it allows; 0 is no limit. If omitted, the role decides.",
+      check: wholeNumber(0, 2 ** 31 - 1),
+    },
+    cidr_list: { type: "set", description: "The CIDR blocks that may log in with it.", default: [], check: checkCidrs },
+    metadata: {
+      type: "map",
+      description: "Shown in Vault's audit log, in plain text.",
+      default: {},
+      check: checkMetadata,
+    },
+  },
+  lifetime: ({ ttl }) => (typeof ttl === "string" ? wholeSeconds(ttl) : "unknown"),
+
+  async connect(context) {
+    const vault = await context.vault();
+    const byAccessor = (role: string, action: "lookup" | "destroy", id: string) =>
+      vault.call({
+        method: "POST",
+        path: `${role}/secret-id-accessor/${action}`,
+        body: { secret_id_accessor: id },
+        repeatable: true,
+        expect: GONE,
+      });
+
+    async function lookUp(role: string, id: string): Promise<v.InferOutput<typeof lookedUp>["data"] | undefined> {
+      const reply = await byAccessor(role, "lookup", id);
+      const found = matching(reply, 200, lookedUp)?.data;
+      if (!found && !reply.says(GONE)) throw reply.failure();
+      return found;
+    }
+
+    return {
+      async mint(args, marker) {
+        const body = {
+          ttl: args.ttl === null ? undefined : wholeSeconds(args.ttl),
+          num_uses: args.num_uses ?? undefined,
+          cidr_list: args.cidr_list,
+          metadata: JSON.stringify({ ...args.metadata, [MARKER_KEY]: marker }),
+        };
+        const reply = await vault.call({
+          method: "POST",
+          path: `${rolePath(args)}/secret-id`,
+          body,
+          confidential: true,
+        });
+        const id = matching(reply, 200, v.object({ data: v.object({ secret_id_accessor: tokenId }) }))?.data
+          .secret_id_accessor;
+        if (!id) {
+          const refusal = REFUSALS.find(([pattern]) => reply.says(pattern))?.[1];
+          throw refusal ? new Failure(`Vault refused a secret id for ${rolePath(args)}. ${refusal}`) : reply.failure();
+        }
+        const now = vault.now();
+        return minted(
+          id,
+          reply.json,
+          v.object({ data: v.object({ secret_id: plaintext, secret_id_ttl: v.number() }) }),
+          ({ data }) => ({
+            secret: data.secret_id,
+            createdAt: timestamp(now),
+            expiresAt: data.secret_id_ttl > 0 ? timestamp(now + data.secret_id_ttl * 1000) : null,
+          }),
+        );
+      },
+      async inspect(args, id) {
+        const found = await lookUp(rolePath(args), id);
+        return found ? { expiresAt: found.secret_id_ttl > 0 ? found.expiration_time : null } : null;
+      },
+      async revoke(args, id) {
+        const reply = await byAccessor(rolePath(args), "destroy", id);
+        if (reply.status !== 204 && !reply.says(GONE)) throw reply.failure();
+      },
+      async suspects(args, marker) {
+        const ids = await vault.list(`${rolePath(args)}/secret-id`);
+        const found = await mapInParallel(ids, async (id) => ({ id, entry: await lookUp(rolePath(args), id) }));
+        return found.flatMap(({ id, entry }) =>
+          entry?.metadata[MARKER_KEY] === marker ? { id, createdAt: entry.creation_time, ours: true } : [],
+        );
+      },
+      revokeCommand(args, id) {
+        const { namespace } = vault.settings;
+        const words = [
+          ...(namespace ? [`-namespace=${namespace}`] : []),
+          `${rolePath(args)}/secret-id-accessor/destroy`,
+          `secret_id_accessor=${id}`,
+        ];
+        return `vault write ${words.map(shellWord).join(" ")}`;
+      },
+    };
+  },
+});

@@ -1,0 +1,4 @@
+import { serve } from "../plugin/serve.ts";
+import { sealed } from "./provider.ts";
+
+serve(sealed);

@@ -1,0 +1,81 @@
+import { failedWith } from "../../core/failure.ts";
+import { AttributeFailure } from "../framework/diagnostics.ts";
+import type { Operation, Plan } from "../framework/resource.ts";
+import { isKnown, type Values } from "../framework/schema.ts";
+import type { TokenState } from "./attributes.ts";
+import type { Context } from "./context.ts";
+import type { Lifetime } from "./issuer.ts";
+import type { TokenNotes } from "./refresh.ts";
+import { NEVER_EXPIRES, rotationTime } from "./rotation.ts";
+import { KvSink } from "./sinks/kv.ts";
+
+const KV_PATH = ["vault_kv", "path"];
+
+/** For a replacement, the CLI asks for this too, before anything is destroyed. */
+export async function planNewToken(planned: Values, { context }: Operation<Context>): Promise<void> {
+  const { public_key: key, vault_wrap: wrap, vault_kv: kv = null } = planned;
+  if (key === null || (wrap && typeof wrap === "object")) planned.encrypted_token = null;
+  if (wrap === null)
+    Object.assign(planned, { wrapping_token: null, wrapping_accessor: null, wrapping_expires_at: null });
+  if (kv === null) Object.assign(planned, { vault_kv_version: null, vault_kv_written_at: null });
+  if (kv === null || !isKnown(kv)) return;
+  try {
+    await new KvSink(kv as NonNullable<TokenState["vault_kv"]>, context).check();
+  } catch (error) {
+    // Anything else may be mended by this same apply, which may create the mount or the policy. Apply checks again.
+    if (failedWith(error, "occupied", "not-kv2")) throw new AttributeFailure(KV_PATH, error.message);
+  }
+}
+
+/** Acts on what the refresh found. */
+export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics }: Operation<Context>): void {
+  const { planned, replace } = plan;
+  const prior = plan.prior as TokenState;
+  const { refreshedAt, kv, kvError } = plan.notes as TokenNotes;
+  const path = prior.vault_kv?.path;
+
+  // A resource that is moving its token elsewhere has no more need of the old path.
+  const staying = !replace.some(([name, inner = "path"]) => name === "vault_kv" && inner === "path");
+  if (staying && kvError)
+    throw new AttributeFailure(KV_PATH, `Cannot tell whether ${path} still holds this token. ${kvError}`);
+  if (staying && kv === "displaced by a stranger") {
+    throw new AttributeFailure(
+      KV_PATH,
+      `Something other than a provider wrote to ${path}, so its readers no longer get this token. Nothing was revoked. ` +
+        "Choose another path, delete that secret with `vault kv delete`, or destroy this resource.",
+    );
+  }
+  if (replace.length > 0) return;
+
+  if (kv === "deleted") {
+    replace.push(["vault_kv_version"]);
+    diagnostics.warn(
+      "The token will be replaced",
+      `Its version of ${path} was deleted, so readers no longer get it.`,
+      KV_PATH,
+    );
+    return;
+  }
+  if (kv === "displaced by a provider") {
+    diagnostics.warn(
+      "Another resource writes to the same path",
+      `Readers of ${path} get that resource's token and not this one. Give each its own path.`,
+      KV_PATH,
+    );
+  }
+
+  const days = planned.rotate_before_days;
+  if (typeof days !== "number") return;
+  if (prior.expires_at === null) throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
+  const token = { createdAt: Date.parse(prior.created_at ?? ""), expiresAt: Date.parse(prior.expires_at) };
+  if (refreshedAt === undefined || refreshedAt < rotationTime(days, lifetime, token)) return;
+  replace.push(["expires_at"]);
+  const handOver = prior.vault_kv
+    ? ""
+    : " The old token is revoked in the same apply, so someone must hand the new one over to whatever uses it.";
+  diagnostics.warn(
+    "The token will be rotated",
+    `It expires at ${prior.expires_at}, which is within rotate_before_days = ${days}.${handOver}`,
+    ["rotate_before_days"],
+  );
+}

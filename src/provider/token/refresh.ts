@@ -1,0 +1,43 @@
+import { explain, failedWith } from "../../core/failure.ts";
+import type { Values } from "../framework/schema.ts";
+import type { TokenState } from "./attributes.ts";
+import type { Context } from "./context.ts";
+import type { Issuer } from "./issuer.ts";
+import { KvSink, type Standing } from "./sinks/kv.ts";
+
+/** An expiry that we worked out at the mint differs from the service's by this much without having changed. */
+const SAME_EXPIRY_MS = 60_000;
+
+/** What a refresh tells the plan. */
+export type TokenNotes = {
+  /** Apply plans again, so rotation compares with this and never with the clock. */
+  refreshedAt?: number;
+  kv?: Standing;
+  /** Why the KV version could not be checked. It fails a plan but not the refresh, so that destroy can still revoke. */
+  kvError?: string;
+};
+
+export async function refreshToken<Args>(
+  issuer: Issuer<Args>,
+  state: Args & TokenState,
+  context: Context,
+): Promise<{ state: Values; notes: TokenNotes } | null> {
+  const [found, kvNotes] = await Promise.all([issuer.inspect(state, state.id ?? ""), inspectKv(state, context)]);
+  const now = context.environment.now();
+  if (!found || Date.parse(found.expiresAt ?? "") <= now) return null;
+  const unchanged = Math.abs(Date.parse(found.expiresAt ?? "") - Date.parse(state.expires_at ?? "")) < SAME_EXPIRY_MS;
+  return {
+    state: unchanged ? {} : { expires_at: found.expiresAt },
+    notes: found.expiresAt ? { ...kvNotes, refreshedAt: now } : kvNotes,
+  };
+}
+
+async function inspectKv(state: TokenState, context: Context): Promise<TokenNotes> {
+  if (!state.vault_kv || !state.vault_kv_version) return {};
+  try {
+    return { kv: await new KvSink(state.vault_kv, context).standing(state) };
+  } catch (error) {
+    if (failedWith(error, "not-yet-known")) throw error;
+    return { kvError: explain(error) };
+  }
+}

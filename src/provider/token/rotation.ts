@@ -1,0 +1,30 @@
+import { DAY_MS } from "../../core/time.ts";
+import { AttributeFailure } from "../framework/diagnostics.ts";
+import type { Lifetime } from "./issuer.ts";
+
+export const NEVER_EXPIRES =
+  "This token never expires, so it would never rotate. Give it a lifetime where the service has them, or remove rotate_before_days.";
+
+export function validateRotation(days: number, lifetime: Lifetime): void {
+  if (lifetime === "never") throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
+  if (lifetime !== "unknown" && days * 86_400 >= lifetime) {
+    const lives = Number((lifetime / 86_400).toFixed(2));
+    throw new AttributeFailure(
+      ["rotate_before_days"],
+      `The token lives ${lives} days, so ${days} would rotate it on every apply. Choose a smaller number.`,
+    );
+  }
+}
+
+/** The moment from which a plan replaces the token. */
+export function rotationTime(
+  days: number,
+  lifetime: Lifetime,
+  token: { createdAt: number; expiresAt: number },
+): number {
+  const { createdAt, expiresAt } = token;
+  const asked = expiresAt - days * DAY_MS;
+  // Plan could not check a lifetime that the service chose, or cut short by more than the rounding to a date.
+  const checked = typeof lifetime === "number" && expiresAt - createdAt > lifetime * 1000 - DAY_MS && asked > createdAt;
+  return checked ? asked : Math.max(asked, (createdAt + expiresAt) / 2);
+}

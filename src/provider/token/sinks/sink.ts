@@ -1,0 +1,12 @@
+import type { Secret } from "../../../core/secret.ts";
+import type { Values } from "../../framework/schema.ts";
+
+/** A way to hand a token over. */
+export interface Sink {
+  /** Fails, before any token exists, for whatever would make `deliver` fail. */
+  check(): Promise<void>;
+  /** Gives what state may hold, which is never the plaintext. */
+  deliver(token: Secret): Promise<Values>;
+  /** Takes back what `deliver` handed over, as far as it can. Does nothing if `delivered` shows no delivery. */
+  withdraw(delivered: Values): Promise<void>;
+}

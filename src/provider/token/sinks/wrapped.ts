@@ -1,0 +1,36 @@
+import { encrypt } from "../../../core/rsa.ts";
+import { Secret } from "../../../core/secret.ts";
+import { unwrap, wrap } from "../../../vault/wrapping.ts";
+import type { Context } from "../context.ts";
+import { wholeSeconds } from "../durations.ts";
+import { publicKey } from "./encrypted.ts";
+import type { Sink } from "./sink.ts";
+
+/** The ciphertext goes into a response-wrap, and the wrapping token into state. */
+export function wrappedSink(pem: string, ttl: string, context: Context): Sink {
+  const seconds = wholeSeconds(ttl);
+  return {
+    async check() {
+      publicKey(pem);
+      // Only a trial shows whether the policy allows this ttl. One serves all resources.
+      await context.once(`trial wrap for ${seconds} s`, async () => {
+        const vault = await context.vault();
+        await unwrap(vault, (await wrap(vault, { trial: true }, seconds)).token);
+      });
+    },
+
+    async deliver(token) {
+      const made = await wrap(await context.vault(), { encrypted_token: encrypt(publicKey(pem), token) }, seconds);
+      return {
+        wrapping_token: made.token.reveal(),
+        wrapping_accessor: made.accessor,
+        wrapping_expires_at: made.expiresAt,
+      };
+    },
+
+    async withdraw({ wrapping_token: token, wrapping_expires_at: expiresAt }) {
+      if (typeof token !== "string" || Date.parse(String(expiresAt)) < context.environment.now()) return;
+      await unwrap(await context.vault(), new Secret(token));
+    },
+  };
+}

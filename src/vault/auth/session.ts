@@ -1,0 +1,112 @@
+import * as v from "valibot";
+import type { Environment } from "../../core/environment.ts";
+import { Failure, failedWith } from "../../core/failure.ts";
+import { matching } from "../../core/http.ts";
+import { type Deadline, deadlineIn } from "../../core/retry.ts";
+import { Secret } from "../../core/secret.ts";
+import { exchange } from "../exchange.ts";
+import type { VaultOptions } from "../options.ts";
+import type { Settings } from "../settings.ts";
+import { type Login, prepareLogin } from "./login.ts";
+import { findToken, type GivenToken } from "./token.ts";
+
+const REVOKE_TIMEOUT_MS = 1500;
+
+export interface Identity extends GivenToken {
+  /** Set only when this process logged in. */
+  login?: { namespace: string; expiresAt: number; revocable: boolean };
+}
+
+const loginReply = v.object({
+  auth: v.object({ client_token: v.string(), lease_duration: v.number(), token_type: v.optional(v.string()) }),
+});
+
+/** Who this process is to Vault. It logs in once, however many callers ask, and again when the token has expired. */
+export class Session {
+  #credential: Promise<Login | GivenToken> | undefined;
+  #identity: Promise<Identity> | undefined;
+  #obtained: Identity[] = [];
+
+  constructor(
+    private readonly options: VaultOptions,
+    private readonly settings: Settings,
+    private readonly environment: Environment,
+  ) {}
+
+  /** What we would present to Vault. Asking costs no request. */
+  credential(): Promise<Login | GivenToken> {
+    this.#credential ??= prepareLogin(this.options, this.settings, this.environment).then<Login | GivenToken>(
+      (login) => login ?? findToken(this.environment, this.settings.timeoutMs),
+    );
+    return this.#credential;
+  }
+
+  /** A token of our own login is replaced if it has run out, or if it is the one that Vault just `refused`. */
+  async identity(deadline: Deadline, refused?: Identity): Promise<Identity> {
+    this.#identity ??= this.#identify(deadline);
+    const pending = this.#identity;
+    const identity = await pending;
+    if (!identity.login || (identity !== refused && this.environment.now() < identity.login.expiresAt)) return identity;
+    if (this.#identity === pending) {
+      this.#credential = undefined;
+      this.#identity = undefined;
+    }
+    this.#identity ??= this.#identify(deadline);
+    return this.#identity;
+  }
+
+  /** Revokes the tokens that this process obtained. One that resists expires by itself, so that is no error. */
+  async close(): Promise<void> {
+    await this.#identity?.catch(() => {});
+    const live = this.#obtained.splice(0).filter(({ login }) => login?.revocable);
+    const deadline = deadlineIn(Math.min(REVOKE_TIMEOUT_MS, this.settings.timeoutMs));
+    await Promise.allSettled(
+      live.map(({ token, login }) =>
+        exchange(
+          this.settings,
+          { method: "POST", path: "auth/token/revoke-self", token, namespace: login?.namespace },
+          deadline,
+        ),
+      ),
+    );
+  }
+
+  async #identify(deadline: Deadline): Promise<Identity> {
+    const credential = await this.credential();
+    if (!("method" in credential)) return credential;
+    try {
+      return await this.#logIn(credential, deadline);
+    } catch (error) {
+      // A rejection is kept for all later callers, because five of them lock the role.
+      if (!failedWith(error, "login-rejected")) this.#identity = undefined;
+      // Whatever became of the login, the caller's own request was never sent.
+      throw error instanceof Failure ? new Failure(error.message, { code: error.code }) : error;
+    }
+  }
+
+  async #logIn({ method, path, namespace, fields }: Login, deadline: Deadline): Promise<Identity> {
+    const startedAt = this.environment.now();
+    const reply = await exchange(this.settings, { method: "POST", path, namespace, body: fields }, deadline);
+    const auth = matching(reply, 200, loginReply)?.auth;
+    if (!auth) {
+      // The Kubernetes and certificate methods reject some logins with a 500.
+      if (![400, 401, 403, 500].includes(reply.status) || reply.errors.length === 0) throw reply.failure();
+      const causes =
+        reply.status === 403
+          ? ", that the method is mounted there (--auth-mount), and that the role is not locked"
+          : "";
+      throw new Failure(
+        `Vault rejected the ${method} login at ${path}: ${reply.quote()}. Check the role and its credentials${causes}.`,
+        {
+          code: "login-rejected",
+        },
+      );
+    }
+    // Nine tenths of the lease, so that no request sets out with a token that is about to expire.
+    const expiresAt = auth.lease_duration > 0 ? startedAt + auth.lease_duration * 900 : Number.POSITIVE_INFINITY;
+    const login = { namespace, expiresAt, revocable: auth.token_type !== "batch" };
+    const identity = { token: new Secret(auth.client_token), source: `the ${method} login`, login };
+    this.#obtained.push(identity);
+    return identity;
+  }
+}

@@ -1,0 +1,67 @@
+import { type Environment, homeOf } from "../../core/environment.ts";
+import { errorCode, Failure } from "../../core/failure.ts";
+import { readIfPresent } from "../../core/files.ts";
+import { Secret } from "../../core/secret.ts";
+import { vaultVariable } from "../settings.ts";
+
+/** A token that someone else obtained, and that is therefore never ours to revoke. */
+export interface GivenToken {
+  /** Absent when there is none, as behind Vault Agent. */
+  token?: Secret;
+  source: string;
+}
+
+/** The token that the Vault CLI would use. */
+export async function findToken(environment: Environment, timeoutMs: number): Promise<GivenToken> {
+  const variable = vaultVariable(environment.env, "TOKEN");
+  if (variable) return given(variable.value, variable.name);
+  const home = homeOf(environment);
+  const helper = await findTokenHelper(environment, home);
+  if (helper) return given(await runTokenHelper(helper, environment, timeoutMs), `the token helper ${helper}`);
+  const file = `${home}/.vault-token`;
+  return given(await readIfPresent(file, "Vault token"), file);
+}
+
+function given(text: string | undefined, source: string): GivenToken {
+  const token = text?.trim();
+  return { token: token ? new Secret(token) : undefined, source };
+}
+
+async function findTokenHelper({ env }: Environment, home: string): Promise<string | undefined> {
+  const named = vaultVariable(env, "CONFIG_PATH")?.value.replace(/^~(?=[/\\])/, () => home);
+  const [vault, bao] = [`${home}/.vault`, `${home}/.bao`];
+  for (const path of named ? [named] : env.BAO_ADDR ? [bao, vault] : [vault, bao]) {
+    const text = await readIfPresent(path, "Vault CLI configuration");
+    if (text === undefined) continue;
+    const { parseHcl } = await import("../../core/hcl.ts");
+    const [helper] = parseHcl(text, path).all("token_helper");
+    return typeof helper === "string" ? helper : undefined;
+  }
+  return undefined;
+}
+
+async function runTokenHelper(path: string, { env }: Environment, timeoutMs: number): Promise<string> {
+  const { resolve } = await import("node:path");
+  const failed = (why: string, code?: "timeout"): Failure =>
+    new Failure(`The token helper ${path} ${why}. Run \`vault token lookup\` to see why, or \`vault login\`.`, {
+      code,
+    });
+  let child: Bun.Subprocess<"ignore", "pipe", "ignore">;
+  try {
+    // Its stderr is dropped, since it may hold the token.
+    child = Bun.spawn([resolve(path), "get"], { env, stdin: "ignore", stderr: "ignore" });
+  } catch (error) {
+    throw failed(`cannot be started (${errorCode(error)})`);
+  }
+  const { promise: late, resolve: giveUp } = Promise.withResolvers<undefined>();
+  const timer = setTimeout(giveUp, timeoutMs);
+  const result = await Promise.race([Promise.all([new Response(child.stdout).text(), child.exited]), late]);
+  clearTimeout(timer);
+  if (!result) {
+    child.kill();
+    throw failed(`did not answer within ${timeoutMs / 1000} s`, "timeout");
+  }
+  const [output, status] = result;
+  if (status !== 0) throw failed(`failed with status ${status}`);
+  return output;
+}

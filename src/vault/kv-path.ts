@@ -1,0 +1,118 @@
+import * as v from "valibot";
+import { Failure } from "../core/failure.ts";
+import { matching } from "../core/http.ts";
+import type { Session } from "./auth/session.ts";
+import type { Vault } from "./client.ts";
+
+export const ENTITY_TEMPLATE = "{{identity.entity.id}}";
+
+/** A secret or a folder in a KV v2 mount. */
+export class KvPath {
+  constructor(
+    readonly mount: string,
+    readonly key: string,
+  ) {}
+
+  child(name: string): KvPath {
+    return new KvPath(this.mount, this.key ? `${this.key}/${name}` : name);
+  }
+
+  api(kind: "data" | "metadata" | "destroy"): string {
+    return [this.mount, kind, this.key].filter(Boolean).join("/");
+  }
+
+  /** As `vault kv` takes it. */
+  toString(): string {
+    return [this.mount, this.key].filter(Boolean).join("/");
+  }
+}
+
+/** A path without its stray slashes, refused if it could lead anywhere but where it says. */
+export function cleanPath(text: string): string {
+  const segments = text.trim().split("/").filter(Boolean);
+  const path = segments.join("/");
+  if (path === "" || segments.some((name) => /^\.\.?$|\p{Cc}/u.test(name)) || !path.isWellFormed()) {
+    throw new Failure(
+      `"${text}" is not a Vault path. Write it as MOUNT/FOLDER, with no "." or ".." and no control character.`,
+    );
+  }
+  if (/\{\{|\}\}/.test(path.replaceAll(ENTITY_TEMPLATE, ""))) {
+    throw new Failure(`"${text}" holds an unknown template. The only one is ${ENTITY_TEMPLATE}.`);
+  }
+  return path;
+}
+
+/** Where a path says that its mount ends, by spelling out `data/`. Vault has not confirmed it. */
+export function asSpelled(path: string): KvPath | undefined {
+  const [, mount, key = ""] = /^(.+?)\/data(?:\/(.*))?$/.exec(path) ?? [];
+  return mount ? new KvPath(mount, key) : undefined;
+}
+
+const tokenInfo = v.object({ data: v.object({ entity_id: v.string(), ttl: v.number(), display_name: v.string() }) });
+
+export async function lookUpSelf(vault: Vault): Promise<v.InferOutput<typeof tokenInfo>["data"]> {
+  return (await vault.fetch({ method: "GET", path: "auth/token/lookup-self" }, tokenInfo)).data;
+}
+
+export async function expandEntity(vault: Vault, path: string): Promise<string> {
+  if (!path.includes(ENTITY_TEMPLATE)) return path;
+  const { entity_id: entity } = await lookUpSelf(vault);
+  if (/^[\w-]+$/.test(entity)) return path.replaceAll(ENTITY_TEMPLATE, entity);
+  throw new Failure(
+    `The path holds ${ENTITY_TEMPLATE}, but your Vault token has no entity, as root tokens have none. Run \`vault login\` as yourself.`,
+  );
+}
+
+const mountInfo = v.object({
+  data: v.object({
+    path: v.string(),
+    type: v.string(),
+    options: v.nullish(v.object({ version: v.optional(v.string()) })),
+  }),
+});
+const knownMounts = new WeakMap<Session, Set<string>>();
+
+/** Asks Vault which mount holds a clean path, and makes sure that it is KV v2. `data/` may be written or left out. */
+export async function locate(vault: Vault, path: string): Promise<KvPath> {
+  const known = knownMounts.get(vault.session) ?? new Set();
+  knownMounts.set(vault.session, known);
+  const mount = [...known].find((name) => holds(name, path)) ?? (await findMount(vault, path));
+  known.add(mount);
+  return new KvPath(mount, path.slice(mount.length + 1).replace(/^data(\/|$)/, ""));
+}
+
+function holds(mount: string, path: string): boolean {
+  return `${path}/`.startsWith(`${mount}/`);
+}
+
+async function findMount(vault: Vault, path: string): Promise<string> {
+  const reply = await vault.call({ method: "GET", path: `sys/internal/ui/mounts/${path}` });
+  const info = matching(reply, 200, mountInfo)?.data;
+  if (!info) {
+    const failure = reply.failure({ uncertain: false });
+    if (failure.code !== "denied") throw failure;
+    throw new Failure(
+      `Vault has no mount at ${path}, or denies your token all access to it. Check the path against \`vault secrets list\`, the namespace, and your policy.`,
+      { code: "denied" },
+    );
+  }
+  if (info.type !== "kv" && info.type !== "generic") {
+    throw new Failure(`${info.path} is a ${info.type} mount, not KV v2. Choose a path in a KV v2 mount.`, {
+      code: "not-kv2",
+    });
+  }
+  if (info.options?.version !== "2") {
+    throw new Failure(
+      `${info.path} is a KV v1 mount, and KV v2 is needed. Choose a path in a KV v2 mount, or ask the operator about \`vault kv enable-versioning\`.`,
+      { code: "not-kv2" },
+    );
+  }
+  // Vault Enterprise may put the namespace in front.
+  const names = info.path.split("/").filter(Boolean);
+  const mount = names.map((_, at) => names.slice(at).join("/")).find((name) => holds(name, path));
+  if (!mount)
+    throw new Failure(
+      `Vault names ${info.path} as the mount of ${path}, which lies outside it. Give the namespace apart from the path.`,
+    );
+  return mount;
+}

@@ -1,0 +1,61 @@
+import * as v from "valibot";
+import { Failure, failedWith } from "../core/failure.ts";
+import { matching } from "../core/http.ts";
+import { Secret } from "../core/secret.ts";
+import { isObject } from "../core/text.ts";
+import { timestamp } from "../core/time.ts";
+import type { Vault } from "./client.ts";
+import type { JsonObject } from "./kv.ts";
+
+export const WRAP_PATH = "sys/wrapping/wrap";
+const USED_OR_EXPIRED = /wrapping token is not valid or does not exist/;
+
+export interface Wrap {
+  token: Secret;
+  accessor: string;
+  expiresAt: string;
+}
+
+const wrapReply = v.object({
+  wrap_info: v.object({ token: v.string(), accessor: v.string(), ttl: v.number(), creation_time: v.string() }),
+});
+
+/** Whoever has the wrapping token can unwrap, so `data` must hold no plaintext. */
+export async function wrap(vault: Vault, data: JsonObject, ttlSeconds: number): Promise<Wrap> {
+  const headers = { "X-Vault-Wrap-TTL": String(ttlSeconds) };
+  try {
+    const { wrap_info: info } = await vault.fetch(
+      { method: "POST", path: WRAP_PATH, headers, body: data, repeatable: true },
+      wrapReply,
+    );
+    const expiresAt = timestamp(Date.parse(info.creation_time) + info.ttl * 1000);
+    return { token: new Secret(info.token), accessor: info.accessor, expiresAt };
+  } catch (error) {
+    if (!failedWith(error, "denied")) throw error;
+    throw new Failure(
+      `${error.message} A ttl outside the policy's min_wrapping_ttl or max_wrapping_ttl is denied too.`,
+      error,
+    );
+  }
+}
+
+/** The path that made a wrap, or `undefined` if the wrap is used or expired. Asking does not open it. */
+export async function wrapOrigin(vault: Vault, token: Secret): Promise<string | undefined> {
+  const reply = await vault.callAnonymously({
+    method: "POST",
+    path: "sys/wrapping/lookup",
+    body: { token },
+    repeatable: true,
+  });
+  const found = matching(reply, 200, v.object({ data: v.object({ creation_path: v.string() }) }));
+  if (found || reply.says(USED_OR_EXPIRED)) return found?.data.creation_path;
+  throw reply.failure();
+}
+
+/** Opens a wrap, which works once. Gives `undefined` if it is used or expired. */
+export async function unwrap(vault: Vault, token: Secret): Promise<JsonObject | undefined> {
+  const reply = await vault.callAnonymously({ method: "POST", path: "sys/wrapping/unwrap", token });
+  const found = matching(reply, 200, v.object({ data: v.custom<JsonObject>(isObject) }));
+  if (found || reply.says(USED_OR_EXPIRED)) return found?.data;
+  throw reply.failure();
+}
