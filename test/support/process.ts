@@ -87,13 +87,17 @@ export async function waitFor(what, condition, seconds = 90) {
   throw new Error(`Gave up waiting for ${what}.`);
 }
 
-/** Starts a server that ends with `stop`, or with this process. */
+const servers = new Set();
+process.on("exit", () => {
+  for (const child of servers) child.kill("SIGKILL");
+});
+
+/** Starts a server that ends with the function that is returned, or with this process. */
 export function startServer(command, options) {
   const child = Bun.spawn(command, { stdout: "ignore", stderr: "ignore", ...options });
-  const kill = () => child.kill("SIGKILL");
-  process.setMaxListeners(0).on("exit", kill);
+  servers.add(child);
   return async () => {
-    kill();
+    child.kill("SIGKILL");
     await child.exited;
   };
 }

@@ -2,7 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import { Failure, failedWith } from "../../core/failure.ts";
 import { Diagnostics, type Path } from "./diagnostics.ts";
 import { markReadOnlyUnknown, planChange } from "./plan.ts";
-import { type Notes, type Operation, type Plan, type Provider, type Resource, Tainted } from "./resource.ts";
+import { type Notes, type Operation, type Provider, type Resource, Tainted } from "./resource.ts";
 import { mapAttributes, UNKNOWN, type Values, withDefaults } from "./schema.ts";
 import { throwIfStopping, unlessStopping } from "./stopping.ts";
 import { validateAttributes } from "./validate.ts";
@@ -25,6 +25,8 @@ export class Engine<Context = unknown> {
   constructor(
     readonly provider: Provider<Context>,
     private readonly environment: Environment,
+    /** Whether plans are only the prelude to a destroy. It is asked only when a resource refuses one. */
+    private readonly destroying: () => boolean,
   ) {
     // Until it is configured, nothing about the provider is known.
     this.#context = provider.configure(
@@ -104,7 +106,10 @@ export class Engine<Context = unknown> {
         const wanted = withDefaults(attributes, config);
         const planned = prior ? await planChange(attributes, { prior, wanted }, operation.context, replace) : wanted;
         if (!prior) markReadOnlyUnknown(attributes, planned);
-        await resource.plan?.({ prior, planned, replace, notes } satisfies Plan, operation);
+        await resource.plan?.({ prior, planned, replace, notes }, operation).catch((error: unknown) => {
+          // Nothing may stand between a user and revoking a token.
+          if (!this.destroying()) throw error;
+        });
         // A path counts only if its value changes, so a replacement for a read-only attribute needs this too.
         if (replace.length > 0) markReadOnlyUnknown(attributes, planned);
         return { state: planned };

@@ -7,6 +7,7 @@ import { errorCode, explain, Failure } from "../../core/failure.ts";
 import { Engine } from "../framework/engine.ts";
 import type { Provider } from "../framework/resource.ts";
 import { createCertificate } from "./certificate.ts";
+import { isDestroying } from "./destroying.ts";
 import { GRPCController } from "./gen/controller_pb.ts";
 import { Provider as ProviderService } from "./gen/tfplugin6_pb.ts";
 import { clientCertificate, handshakeLine } from "./handshake.ts";
@@ -24,7 +25,8 @@ export function serve<Context>(provider: Provider<Context>): void {
     process.exit(1);
   });
   const ca = clientCertificate(process.env);
-  const engine = new Engine(provider, { env: process.env, platform: process.platform, now: Date.now });
+  const { env, platform, ppid: parent } = process;
+  const engine = new Engine(provider, { env, platform, now: Date.now }, () => isDestroying(parent, platform));
   const end = async (flushMs = 0): Promise<never> => {
     await engine.close();
     if (flushMs > 0) await Bun.sleep(flushMs);
@@ -51,7 +53,6 @@ export function serve<Context>(provider: Provider<Context>): void {
     },
   );
 
-  const parent = process.ppid;
   const orphanCheck = setInterval(() => process.ppid === parent || end(), PARENT_CHECK_MS);
   server.on("session", (session) => {
     clearInterval(orphanCheck);

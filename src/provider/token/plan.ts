@@ -42,7 +42,7 @@ export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics 
     throw new AttributeFailure(
       KV_PATH,
       `Something other than a provider wrote to ${path}, so its readers no longer get this token. Nothing was revoked. ` +
-        "Choose another path, delete that secret with `vault kv delete`, or destroy this resource.",
+        "Choose another path, delete that secret with `vault kv delete`, or destroy this resource (on Windows, with -refresh=false).",
     );
   }
   if (replace.length > 0) return;

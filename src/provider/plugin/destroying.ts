@@ -1,0 +1,22 @@
+import { readFileSync } from "node:fs";
+
+/**
+ * Whether the CLI that started us runs `destroy`. That begins with an ordinary plan, which the protocol does not
+ * tell apart from any other, so only the command line shows it. Where that cannot be read, the answer is no.
+ */
+export function isDestroying(parentPid: number, platform: NodeJS.Platform): boolean {
+  let words: string[];
+  try {
+    words =
+      platform === "linux"
+        ? readFileSync(`/proc/${parentPid}/cmdline`, "utf8").split("\0")
+        : Bun.spawnSync(["/bin/ps", "-o", "args=", "-p", String(parentPid)])
+            .stdout.toString()
+            .trim()
+            .split(" ");
+  } catch {
+    return false;
+  }
+  const command = words.slice(1).find((word) => !word.startsWith("-"));
+  return command === "destroy" || words.some((word) => /^--?destroy(=true)?$/.test(word));
+}
