@@ -105,9 +105,11 @@ function describe(code: string, server: string, settings: Route["settings"]): Fa
     [UNTRUSTED, `its certificate is not trusted. Set ${settings.ca} to the file of the CA that signed it`],
     [/ALTNAME/, `its certificate is for another name. Check ${settings.address}`],
     [/CERT_HAS_EXPIRED|CERT_NOT_YET/, "its certificate is out of date. Check this machine's clock, or have it renewed"],
-    [/CERTIFICATE_REQUIRED|ALERT_(BAD_CERT|UNKNOWN_CA)/, "it demands a client certificate that it trusts. Provide one"],
     [/CERT|INVALID_CA|INVALID_PURPOSE/, `its certificate was refused. Check ${settings.ca}`],
-    [/EPROTO|WRONG_VERSION/, `the TLS handshake failed. Check the scheme and port in ${settings.address}`],
+    [
+      /EPROTO|WRONG_VERSION/,
+      `the TLS handshake failed. Check the scheme and port in ${settings.address}, and whether a client certificate is needed`,
+    ],
     [/FailedToOpenSocket/, `no connection could be opened. Check ${settings.address} and the certificate files`],
     [/PROXY/i, "the proxy refused the connection. Check the proxy variables and NO_PROXY"],
   ];

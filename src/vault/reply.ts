@@ -24,10 +24,11 @@ export class VaultReply implements Reply {
     this.status = reply.status;
     this.headers = reply.headers;
     this.json = reply.json;
-    const list = (key: string): string[] =>
-      isObject(reply.json) && Array.isArray(reply.json[key]) ? reply.json[key].map(String) : [];
-    this.errors = list("errors");
-    this.#warnings = list("warnings");
+    const { errors, warnings, data } = isObject(reply.json) ? reply.json : {};
+    const texts = (value: unknown): string[] => [value].flat().filter((text) => typeof text === "string");
+    // Some backends put their error inside `data`.
+    this.errors = texts(errors ?? (reply.status >= 400 && isObject(data) && data.error));
+    this.#warnings = texts(warnings);
   }
 
   says(pattern: RegExp): boolean {

@@ -101,3 +101,5 @@ export function startServer(command, options) {
     await child.exited;
   };
 }
+
+export const peakBytes = (child) => child.resourceUsage().maxRSS;

@@ -52,6 +52,19 @@ export function vaultApi(url, rootToken, tls) {
       const { auth } = await api("POST", `auth/userpass/login/${name}`, { password });
       return { token: auth.client_token, entity: auth.entity_id };
     },
+    /** A new AppRole on a mount of its own: the flags and variables that log in to it. */
+    async approle(role) {
+      const mount = unique("approle");
+      await api("POST", `sys/auth/${mount}`, { type: "approle" });
+      await api("POST", `auth/${mount}/role/ci`, role);
+      const env = {
+        VAULT_TOKEN: "",
+        VAULT_ROLE_ID: (await api("GET", `auth/${mount}/role/ci/role-id`)).data.role_id,
+        VAULT_SECRET_ID: (await api("POST", `auth/${mount}/role/ci/secret-id`)).data.secret_id,
+      };
+      return { mount, env, flags: ["--auth=approle", `--auth-mount=${mount}`] };
+    },
+    tokenCount: async () => (await api("GET", "auth/token/accessors?list=true")).data.keys.length,
     read: async (mount, key) => (await request("GET", `${mount}/data/${key}`)).data?.data ?? undefined,
     write: (mount, key, data) => api("POST", `${mount}/data/${key}`, { data }),
   };

@@ -82,7 +82,7 @@ export class Engine<Context = unknown> {
   read(type: string, state: Values, notes: Notes): Promise<Outcome> {
     return this.#run("refresh", type, { state, notes }, async (resource, operation) => {
       try {
-        const found = await unlessStopping(operation.stopping, () => resource.read(state, operation));
+        const found = await unlessStopping(operation.stopping, () => resource.read(state, operation, notes));
         return { state: found && { ...state, ...found.state }, notes: found?.notes ?? {} };
       } catch (error) {
         if (!failedWith(error, "not-yet-known")) throw error;

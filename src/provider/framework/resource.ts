@@ -33,7 +33,7 @@ export interface Resource<Context> {
   /** Gives the read-only attributes. */
   create(planned: Values, operation: Operation<Context>): Promise<Values>;
   /** Gives the attributes that may have changed, or null on proof that the resource is gone. */
-  read(state: Values, operation: Operation<Context>): Promise<{ state: Values; notes?: Notes } | null>;
+  read(state: Values, operation: Operation<Context>, notes: Notes): Promise<{ state: Values; notes?: Notes } | null>;
   /** Absent when changes in place concern state alone. */
   update?(planned: Values, operation: Operation<Context>): Promise<void>;
   delete(state: Values, operation: Operation<Context>): Promise<void>;

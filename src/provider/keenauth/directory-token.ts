@@ -54,6 +54,7 @@ export const directoryToken = defineService({
       },
       revoke: ({ directory_id: directory }, id) => keenauth.deleteToken(directory, id),
       // The label is the user's own and has no room for a marker.
+      marks: false,
       async suspects({ directory_id: directory, label }) {
         const tokens = (await keenauth.listTokens(directory)).filter((token) => token.label === label);
         return tokens.map(({ id, created_at: createdAt }) => ({ id, createdAt, ours: false }));

@@ -150,6 +150,7 @@ export const approle = defineService({
         const reply = await byAccessor(rolePath(args), "destroy", id);
         if (reply.status !== 204 && !reply.says(GONE)) throw reply.failure();
       },
+      marks: true,
       async suspects(args, marker) {
         const ids = await vault.list(`${rolePath(args)}/secret-id`);
         const found = await mapInParallel(ids, async (id) => ({ id, entry: await lookUp(rolePath(args), id) }));

@@ -149,6 +149,7 @@ export const auth0 = defineService({
         if (reply.status !== 204 && !gone) throw reply.failure();
       },
       // These tokens have no name to carry a marker.
+      marks: false,
       async suspects({ connection_id: connection }) {
         return (await listTokens(api, connection)).map(({ token_id: id, created_at: createdAt }) => ({
           id,

@@ -109,6 +109,7 @@ export const gitea = defineService({
         const reply = await api.call("DELETE", tokensOf(username) + path`/${id}`);
         if (reply.status !== 204 && !notFound(reply)) throw reply.failure();
       },
+      marks: true,
       async suspects({ username, name }, marker) {
         const tokens = [...(await listTokens(api, username)).values()].filter(
           (token) => token.name === `${name}-${marker}`,

@@ -160,6 +160,7 @@ export const gitlab = defineService({
         const refused = notFound(reply) || reply.status === 400;
         if (reply.status !== 204 && !(refused && (await inspect(args, id)) === null)) throw reply.failure();
       },
+      marks: true,
       async suspects(args, marker) {
         const found: Suspect[] = [];
         for (let number = 1; number <= MAX_PAGES; number++) {

@@ -140,6 +140,7 @@ export const tfe = defineService({
         else if (reply.status !== 204) throw reply.failure();
       },
       // Only an organization's team tokens can be listed, and `q` matches the team's name.
+      marks: true,
       async suspects({ team_id: teamId, description }, marker) {
         const { attributes, relationships } = await managedTeam(teamId);
         const organization = relationships?.organization?.data.id;

@@ -82,7 +82,7 @@ async function searchAfterLostReply<Args>({ issuer, args }: Creation<Args>, mark
   } catch (error) {
     return [
       `The search for it failed. ${explain(error)}`,
-      "Look for a token of that time at the service, and revoke it:",
+      `Look at the service for a token ${issuer.marks ? `that is marked ${marker}` : "of that time"}, and revoke it:`,
       byHand,
     ];
   }

@@ -35,6 +35,8 @@ export interface Issuer<Args> {
   inspect(args: Args, id: string): Promise<{ expiresAt: string | null } | null>;
   /** Succeeds if the token is already gone. */
   revoke(args: Args, id: string): Promise<void>;
+  /** Whether a token shows the marker, in its name or elsewhere. */
+  marks: boolean;
   suspects(args: Args, marker: string): Promise<Suspect[]>;
   /** For a person to run. */
   revokeCommand(args: Args, id: string): string;

@@ -31,7 +31,7 @@ export async function planNewToken(planned: Values, { context }: Operation<Conte
 export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics }: Operation<Context>): void {
   const { planned, replace } = plan;
   const prior = plan.prior as TokenState;
-  const { refreshedAt, kv, kvError } = plan.notes as TokenNotes;
+  const { refreshedAt, firstExpiry, kv, kvError } = plan.notes as TokenNotes;
   const path = prior.vault_kv?.path;
 
   // A resource that is moving its token elsewhere has no more need of the old path.
@@ -67,7 +67,11 @@ export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics 
   const days = planned.rotate_before_days;
   if (typeof days !== "number") return;
   if (prior.expires_at === null) throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
-  const token = { createdAt: Date.parse(prior.created_at ?? ""), expiresAt: Date.parse(prior.expires_at) };
+  const token = {
+    createdAt: Date.parse(prior.created_at ?? ""),
+    firstExpiry: Date.parse(firstExpiry ?? prior.expires_at),
+    expiresAt: Date.parse(prior.expires_at),
+  };
   if (refreshedAt === undefined || refreshedAt < rotationTime(days, lifetime, token)) return;
   replace.push(["expires_at"]);
   const handOver = prior.vault_kv

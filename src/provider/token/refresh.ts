@@ -12,6 +12,8 @@ const SAME_EXPIRY_MS = 60_000;
 export type TokenNotes = {
   /** Apply plans again, so rotation compares with this and never with the clock. */
   refreshedAt?: number;
+  /** The expiry at the mint, once the service has reported another. */
+  firstExpiry?: string;
   kv?: Standing;
   /** Why the KV version could not be checked. It fails a plan but not the refresh, so that destroy can still revoke. */
   kvError?: string;
@@ -20,16 +22,17 @@ export type TokenNotes = {
 export async function refreshToken<Args>(
   issuer: Issuer<Args>,
   state: Args & TokenState,
+  { firstExpiry }: TokenNotes,
   context: Context,
 ): Promise<{ state: Values; notes: TokenNotes } | null> {
   const [found, kvNotes] = await Promise.all([issuer.inspect(state, state.id ?? ""), inspectKv(state, context)]);
   const now = context.environment.now();
   if (!found || Date.parse(found.expiresAt ?? "") <= now) return null;
   const unchanged = Math.abs(Date.parse(found.expiresAt ?? "") - Date.parse(state.expires_at ?? "")) < SAME_EXPIRY_MS;
-  return {
-    state: unchanged ? {} : { expires_at: found.expiresAt },
-    notes: found.expiresAt ? { ...kvNotes, refreshedAt: now } : kvNotes,
-  };
+  if (unchanged) return { state: {}, notes: { ...kvNotes, refreshedAt: now, firstExpiry } };
+  // A token that never expires leaves no time in state, which would change with each run.
+  const times = found.expiresAt && { refreshedAt: now, firstExpiry: firstExpiry ?? state.expires_at ?? undefined };
+  return { state: { expires_at: found.expiresAt }, notes: { ...kvNotes, ...times } };
 }
 
 async function inspectKv(state: TokenState, context: Context): Promise<TokenNotes> {

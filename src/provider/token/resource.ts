@@ -54,7 +54,7 @@ function tokenResource(service: Service): Resource<Context> {
       return state;
     },
 
-    read: async (state, { context }) => refreshToken(await issuerOf(context), typed(state), context),
+    read: async (state, { context }, notes) => refreshToken(await issuerOf(context), typed(state), notes, context),
 
     async delete(values, { context, diagnostics }) {
       const state = typed(values);

@@ -20,11 +20,12 @@ export function validateRotation(days: number, lifetime: Lifetime): void {
 export function rotationTime(
   days: number,
   lifetime: Lifetime,
-  token: { createdAt: number; expiresAt: number },
+  token: Record<"createdAt" | "firstExpiry" | "expiresAt", number>,
 ): number {
-  const { createdAt, expiresAt } = token;
+  const { createdAt, firstExpiry, expiresAt } = token;
   const asked = expiresAt - days * DAY_MS;
+  const granted = firstExpiry - createdAt;
   // Plan could not check a lifetime that the service chose, or cut short by more than the rounding to a date.
-  const checked = typeof lifetime === "number" && expiresAt - createdAt > lifetime * 1000 - DAY_MS && asked > createdAt;
+  const checked = typeof lifetime === "number" && granted > Math.max(lifetime * 1000 - DAY_MS, days * DAY_MS);
   return checked ? asked : Math.max(asked, (createdAt + expiresAt) / 2);
 }

@@ -1,0 +1,3 @@
+resource "keenauth_directory" "acme" {
+  name = "Acme"
+}

@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    keenauth = { source = "terraform.local/local/keenauth" }
+  }
+}

@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    sealed = { source = "terraform.local/local/sealed" }
+  }
+}

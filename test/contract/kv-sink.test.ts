@@ -1,0 +1,155 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { FAULTS } from "../support/fault-proxy.ts";
+import { Home } from "../support/home.ts";
+import { issuer } from "../support/issuers.ts";
+import { startVault } from "../support/vault.ts";
+import { startRig } from "../support/workspace.ts";
+
+const KV_WRITE = /^POST \/v1\/secret\/data\//;
+
+let vault;
+let rig;
+let space;
+let config;
+beforeAll(async () => {
+  vault = await startVault({ tls: false });
+  rig = await startRig(issuer("sealed_gitlab_access_token"), vault);
+});
+afterAll(() => Promise.all([rig.stop(), vault.stop()]));
+beforeEach(async () => {
+  await rig.reset();
+  space = await rig.workspace({ createFirst: true });
+  config = { vault_kv: space.kv };
+});
+
+const api = (method, kind, body) => vault.api(method, `secret/${kind}/${space.kvKey}`, body);
+const foreignWrite = () => vault.write("secret", space.kvKey, { token: "theirs" });
+
+test("field names the one key of the object", async () => {
+  await space.apply({ vault_kv: { ...space.kv, field: "password" } });
+  expect(await vault.read("secret", space.kvKey)).toEqual({ password: rig.minted()[0] });
+  expect(rig.vaultProxy.lines().filter((line) => line.startsWith("GET /v1/secret/data"))).toEqual([]);
+});
+
+test("someone else's secret is refused before minting, until it is deleted or destroyed", async () => {
+  await foreignWrite();
+  expect(await space.apply(config)).toMatchObject({
+    error: expect.stringContaining("no provider wrote"),
+    path: "vault_kv.path",
+  });
+  expect(rig.minted()).toEqual([]);
+  await api("DELETE", "data");
+  await space.apply(config);
+  expect(space.state.vault_kv_version).toBe(2);
+  await space.destroy();
+  await foreignWrite();
+  await api("POST", "destroy", { versions: [3] });
+  expect((await space.apply(config)).error).toBe("");
+});
+
+test("a secret that is due for deletion is still someone else's", async () => {
+  await api("POST", "metadata", { delete_version_after: "1h" });
+  await foreignWrite();
+  expect((await space.apply(config)).error).toContain("no provider wrote");
+});
+
+test("other custom metadata and settings are kept, and check-and-set may be required", async () => {
+  await api("POST", "metadata", { custom_metadata: { owner: "team" }, cas_required: true, max_versions: 3 });
+  await space.apply(config);
+  expect((await api("GET", "metadata")).data).toMatchObject({
+    custom_metadata: { owner: "team" },
+    cas_required: true,
+    max_versions: 3,
+    current_version: 1,
+  });
+});
+
+test("a replacement destroys its own version only", async () => {
+  await space.apply(config);
+  await space.apply({ ...config, name: "other" });
+  expect((await api("GET", "metadata")).data.versions).toMatchObject({
+    1: { destroyed: true },
+    2: { destroyed: false },
+  });
+  expect(await space.works(await space.inKv())).toBe(true);
+});
+
+test.each([
+  ["deleted", () => api("DELETE", "data")],
+  ["destroyed", () => api("POST", "destroy", { versions: [1] })],
+  ["removed with its metadata", () => api("DELETE", "metadata")],
+])("a version that was %s outside replaces the token and revokes the old one", async (_, remove) => {
+  await space.apply(config);
+  await remove();
+  expect(await space.apply(config)).toMatchObject({
+    action: "replace",
+    error: "",
+    warning: expect.stringContaining("was deleted"),
+  });
+  expect(await space.live()).toEqual([space.state.id]);
+  expect(await space.works(await space.inKv())).toBe(true);
+});
+
+test("a stranger's secret that took the same version number is not destroyed", async () => {
+  await space.apply(config);
+  await api("DELETE", "metadata");
+  await foreignWrite();
+  expect((await space.plan(config)).error).toContain("other than a provider");
+  await space.destroy();
+  expect([await space.live(), await space.inKv()]).toEqual([[], "theirs"]);
+});
+
+test("a displaced token can move to another path", async () => {
+  await space.apply(config);
+  await foreignWrite();
+  expect(await space.apply({ vault_kv: { path: `${space.kv.path}-new` } })).toMatchObject({
+    action: "replace",
+    error: "",
+  });
+  expect(await space.inKv()).toBe("theirs");
+});
+
+test("another resource on the same path is a warning that names it", async () => {
+  await space.apply(config);
+  const other = await rig.workspace();
+  await other.apply(config);
+  expect(await space.plan(config)).toMatchObject({
+    action: "none",
+    error: "",
+    warning: expect.stringContaining(space.kv.path),
+  });
+  await other.destroy();
+  expect((await space.plan(config)).action).toBe("replace");
+});
+
+test("a stranger who wins the race for the version keeps it", async () => {
+  rig.vaultProxy.failWhen(KV_WRITE, async (call) => {
+    await foreignWrite();
+    await call.pass();
+  });
+  expect((await space.apply(config)).error).toMatch(/at the same moment.*revoked/s);
+  await rig.heal();
+  expect((await space.apply(config)).error).toContain("no provider wrote");
+  expect([await space.live(), await space.inKv()]).toEqual([[], "theirs"]);
+});
+
+test("a failed write leaves no record that would claim a later login", async () => {
+  rig.vaultProxy.failWhen(KV_WRITE, FAULTS["reset before the server acts"]);
+  await space.apply(config);
+  await foreignWrite();
+  await rig.heal();
+  expect((await space.apply(config)).error).toContain("no provider wrote");
+});
+
+test("the helper serves a provider's token, and will not replace or forget it", async () => {
+  await space.apply(config);
+  const [folder, host] = space.kvKey.split("/");
+  const helper = (verb) =>
+    new Home(vault.env).helper([`--vault-path=secret/${folder}`, verb, host], { input: '{"token":"mine"}' });
+  for (const verb of ["store", "forget"])
+    expect(await helper(verb)).toMatchObject({ status: 1, stderr: expect.stringContaining("a provider manages") });
+  expect(JSON.parse((await helper("get")).stdout)).toEqual({ token: rig.minted()[0] });
+  await space.destroy();
+  expect((await helper("store")).status).toBe(0);
+  expect((await space.apply(config)).error).toContain("no provider wrote");
+});

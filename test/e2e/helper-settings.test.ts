@@ -1,0 +1,279 @@
+import { cpSync } from "node:fs";
+import { createServer, request as httpRequest } from "node:http";
+import { connect } from "node:net";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { FAULTS, startProxy } from "../support/fault-proxy.ts";
+import { Home } from "../support/home.ts";
+import { certificateAuthority, SAVED_FORMS } from "../support/keys.ts";
+import { freePort } from "../support/process.ts";
+import { startVault } from "../support/vault.ts";
+
+const HOST = "app.terraform.io";
+const FOUND = { status: 0, stdout: '{"token":"stored"}\n', stderr: "" };
+const failure = (cause) => ({ status: 1, stdout: "", stderr: expect.stringMatching(cause) });
+
+let authority;
+let client;
+beforeAll(async () => {
+  authority = await certificateAuthority();
+  client = await authority.issue("DNS:client.test");
+});
+
+describe.each(["vault", "vault-1.19"])("on %s", (release) => {
+  let vault;
+  let home;
+  /** Vault's other listeners: under the private CA, under another name, and demanding a client certificate. */
+  const [secure, named, mutual] = [freePort(), freePort(), freePort()].map((port) => `https://127.0.0.1:${port}`);
+  beforeAll(async () => {
+    const listener = (url, { certFile, keyFile }, more = "") =>
+      `listener "tcp" {\naddress = "${new URL(url).host}"\ncluster_address = "127.0.0.1:${freePort()}"\ntls_cert_file = "${certFile}"\ntls_key_file = "${keyFile}"\n${more}\n}\n`;
+    const local = await authority.issue();
+    const config =
+      listener(secure, local) +
+      listener(named, await authority.issue("DNS:vault.test")) +
+      listener(mutual, local, `tls_require_and_verify_client_cert = true\ntls_client_ca_file = "${authority.file}"`);
+    vault = await startVault({ version: release, tls: false, config });
+    await vault.write("secret", `tf/${HOST}`, { token: "stored" });
+  });
+  afterAll(() => vault.stop());
+  beforeEach(() => {
+    home = new Home(vault.env);
+  });
+
+  const get = (env = {}, flags = []) => home.helper(["--vault-path=secret/data/tf", ...flags, "get", HOST], { env });
+  async function watched(target = vault.url) {
+    const proxy = await startProxy(target);
+    onTestFinished(proxy.stop);
+    return proxy;
+  }
+
+  test("a private CA works from each setting, in the CLI's order", async () => {
+    const VAULT_ADDR = secure;
+    const other = (await certificateAuthority()).file;
+    cpSync(authority.file, home.write("cas/deep/any-name.crt", ""));
+    expect(await get({ VAULT_ADDR })).toMatchObject(failure(/not trusted.*VAULT_CACERT/));
+    const working = [
+      { VAULT_CACERT: authority.file, VAULT_CAPATH: "/nonexistent" },
+      { VAULT_CAPATH: home.file("cas"), VAULT_CACERT_BYTES: "junk" },
+      { VAULT_CACERT_BYTES: authority.pem, VAULT_CACERT: "" },
+      { BAO_CACERT: authority.file, VAULT_CACERT: other },
+      { SSL_CERT_FILE: authority.file },
+      // Not named by its hash, so found only in the operating system's store.
+      { SSL_CERT_DIR: home.file("cas/deep") },
+    ];
+    for (const env of working) expect(await get({ VAULT_ADDR, ...env }), JSON.stringify(env)).toMatchObject(FOUND);
+    expect(await get({ VAULT_ADDR, VAULT_CACERT: other }, [`--ca-cert=${authority.file}`])).toMatchObject(FOUND);
+    expect(await get({ VAULT_ADDR, VAULT_CACERT: other, SSL_CERT_FILE: authority.file })).toMatchObject(
+      failure(/not trusted/),
+    );
+    expect(await get({ VAULT_ADDR, VAULT_CACERT: "/nonexistent" })).toMatchObject(
+      failure(/VAULT_CACERT\) does not exist/),
+    );
+    expect(await get({ VAULT_ADDR, VAULT_CACERT: client.keyFile })).toMatchObject(failure(/no PEM certificate/));
+  });
+
+  test("the server's name is verified, and can be given", async () => {
+    const env = { VAULT_ADDR: named, VAULT_CACERT: authority.file };
+    expect(await get(env)).toMatchObject(failure(/another name/));
+    expect(await get({ ...env, VAULT_TLS_SERVER_NAME: "vault.test" })).toMatchObject(FOUND);
+  });
+
+  test("a client certificate takes both its files", async () => {
+    const env = { VAULT_ADDR: mutual, VAULT_CACERT: authority.file };
+    expect(await get(env)).toMatchObject(failure(/client certificate/));
+    expect(await get({ ...env, VAULT_CLIENT_CERT: client.certFile })).toMatchObject(failure(/both/));
+    expect(await get({ ...env, VAULT_CLIENT_CERT: client.certFile, VAULT_CLIENT_KEY: client.keyFile })).toMatchObject(
+      FOUND,
+    );
+  });
+
+  test.each(Object.entries(SAVED_FORMS))("files with %s work as clean ones do", async (_, save) => {
+    const env = { VAULT_ADDR: mutual, VAULT_TOKEN: "" };
+    const files = { VAULT_CACERT: authority.pem, VAULT_CLIENT_CERT: client.cert, VAULT_CLIENT_KEY: client.key };
+    for (const [name, text] of Object.entries(files)) env[name] = home.write(name, save(text));
+    home.write(".vault-token", save(`${vault.token}\n`));
+    home.write(".vault", save("# No token helper.\n"));
+    expect(await get(env)).toMatchObject(FOUND);
+  });
+
+  test("only a true VAULT_SKIP_VERIFY turns verification off", async () => {
+    for (const env of [
+      { VAULT_SKIP_VERIFY: "false" },
+      { VAULT_SKIP_VERIFY: "0" },
+      { NODE_TLS_REJECT_UNAUTHORIZED: "0" },
+    ]) {
+      expect(await get({ VAULT_ADDR: secure, ...env })).toMatchObject(failure(/not trusted/));
+    }
+    expect(await get({ VAULT_ADDR: secure, VAULT_SKIP_VERIFY: "T" })).toMatchObject(FOUND);
+  });
+
+  test.each([
+    [{ VAULT_SKIP_VERIFY: "yes" }, /VAULT_SKIP_VERIFY.*true or false/],
+    [{ VAULT_DISABLE_REDIRECTS: "on" }, /VAULT_DISABLE_REDIRECTS/],
+    [{ VAULT_CLIENT_TIMEOUT: "soon" }, /VAULT_CLIENT_TIMEOUT/],
+    [{ VAULT_MAX_RETRIES: "-1" }, /VAULT_MAX_RETRIES/],
+    [{ VAULT_HEADERS: '{"X-Vault-Token":"x"}' }, /may not set X-Vault-Token/],
+    [{ VAULT_HEADERS: '{"A":1}' }, /JSON object of strings/],
+    [{ VAULT_ADDR: "vault.example.com:8200" }, /VAULT_ADDR is not a Vault address/],
+    [{ VAULT_NAMESPACE: "a\r\nX-Injected: 1" }, /line break/],
+  ])("%j is refused", async (env, cause) => {
+    expect(await get(env)).toMatchObject(failure(cause));
+  });
+
+  test("the address comes from the flag, the agent's variable, OpenBao's, then Vault's, and defaults to https", async () => {
+    const dead = "http://127.0.0.1:1";
+    expect(await get({ VAULT_ADDR: dead, VAULT_AGENT_ADDR: dead }, [`--address=${vault.url}/`])).toMatchObject(FOUND);
+    expect(await get({ VAULT_ADDR: dead, VAULT_AGENT_ADDR: vault.url })).toMatchObject(FOUND);
+    expect(
+      await get({ VAULT_ADDR: dead, BAO_ADDR: vault.url, VAULT_TOKEN: "wrong", BAO_TOKEN: vault.token }),
+    ).toMatchObject(FOUND);
+    expect(await get({ VAULT_ADDR: secure.replace("https", "http") })).toMatchObject(failure(/scheme/));
+    // With this proxy, nothing is sent to whatever may listen at the default address.
+    expect(await get({ VAULT_ADDR: "", VAULT_PROXY_ADDR: dead })).toMatchObject(failure(/https:\/\/127\.0\.0\.1:8200/));
+  });
+
+  test("a path prefix, extra headers and the namespace are sent, and node-vault's own variables are not", async () => {
+    const proxy = await watched("");
+    proxy.failWhen(/./, (call) => call.answer(404, '{"errors":[]}'));
+    const env = {
+      VAULT_ADDR: `${proxy.url}/behind/gate/`,
+      VAULT_HEADERS: '{"X-Team":"a"}',
+      VAULT_NAMESPACE: "team/a/",
+      VAULT_PREFIX: "/x",
+    };
+    await get(env);
+    await get({ ...env, VAULT_TOKEN: "" }, ["--namespace="]);
+    const [first, second] = proxy.log;
+    expect(first.url).toBe(`/behind/gate/v1/secret/data/tf/${HOST}`);
+    expect(first.headers).toMatchObject({
+      "x-team": "a",
+      "x-vault-namespace": "team/a",
+      "x-vault-request": "true",
+      "x-vault-token": vault.token,
+    });
+    expect(Object.keys(second.headers).filter((name) => name.startsWith("x-vault"))).toEqual(["x-vault-request"]);
+  });
+
+  test("the token comes from the variable, then the token helper, then the file", async () => {
+    const none = { VAULT_TOKEN: "" };
+    home.write(".vault-token", "wrong");
+    expect(await get()).toMatchObject(FOUND);
+    const helper = home.write("my tools/$(helper)", `#!/bin/sh\n[ "$1" = get ] && echo ${vault.token}`, 0o755);
+    home.write(".vault", `// Ours.\ntoken_helper = "${helper}"\n`);
+    expect(await get(none)).toMatchObject(FOUND);
+    home.write(".vault", "token_helper = [");
+    expect(await get(none)).toMatchObject(failure(/\.vault is not valid HCL/));
+    expect(
+      await get({ ...none, VAULT_CONFIG_PATH: home.write("c.json", JSON.stringify({ token_helper: helper })) }),
+    ).toMatchObject(FOUND);
+    home.write(".bao", `token_helper = "${helper}"`);
+    expect(await get({ ...none, BAO_ADDR: vault.url })).toMatchObject(FOUND);
+
+    home.write(".vault", `token_helper = "${home.write("broken", "#!/bin/sh\necho s3cret >&2; exit 3", 0o755)}"`);
+    expect(await get(none)).toMatchObject(failure(/^(?!.*s3cret).*failed with status 3/s));
+    home.write(".vault", `token_helper = "${home.write("silent", "#!/bin/sh\n", 0o755)}"`);
+    expect(await get(none)).toMatchObject(failure(/No Vault token/));
+  });
+
+  test("proxies are chosen as Vault's client chooses them", async () => {
+    const seen = [];
+    // Whatever it is asked for, this proxy leads to our Vault.
+    const proxy = createServer((request, response) => {
+      seen.push(request.url);
+      request.pipe(
+        httpRequest(vault.url + new URL(request.url).pathname, { headers: request.headers }, (reply) =>
+          reply.pipe(response.writeHead(reply.statusCode)),
+        ),
+      );
+    }).on("connect", (request, socket) => {
+      seen.push(`${request.url} ${request.headers["proxy-authorization"]}`);
+      const upstream = connect(new URL(named).port, "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
+      for (const end of [socket, upstream]) end.on("error", () => {});
+      socket.pipe(upstream).pipe(socket);
+    });
+    await new Promise((resolve) => proxy.listen(0, "127.0.0.1", resolve));
+    onTestFinished(() => proxy.close());
+    const address = `127.0.0.1:${proxy.address().port}`;
+    const dead = "http://127.0.0.1:1";
+    const remote = { VAULT_ADDR: "https://vault.test:8200", VAULT_CACERT: authority.file };
+
+    expect(await get({ ...remote, HTTPS_PROXY: `http://me:pass@${address}`, NO_PROXY: "other.test" })).toMatchObject(
+      FOUND,
+    );
+    expect(
+      await get({ ...remote, VAULT_PROXY_ADDR: address, VAULT_HTTP_PROXY: dead, HTTPS_PROXY: dead, NO_PROXY: "*" }),
+    ).toMatchObject(FOUND);
+    expect(await get({ VAULT_HTTP_PROXY: address })).toMatchObject(FOUND);
+    expect(
+      await get({ VAULT_ADDR: secure, VAULT_CACERT: authority.file, HTTPS_PROXY: address, ALL_PROXY: address }),
+    ).toMatchObject(FOUND);
+    expect(await get({ HTTP_PROXY: address })).toMatchObject(FOUND);
+    expect(seen).toEqual([
+      `vault.test:8200 Basic ${btoa("me:pass")}`,
+      "vault.test:8200 undefined",
+      `${vault.url}/v1/secret/data/tf/${HOST}`,
+    ]);
+  });
+
+  test("a repository's .env and bunfig.toml have no effect", async () => {
+    home.write(".env", "VAULT_AGENT_ADDR=http://127.0.0.1:1\n");
+    home.write("bunfig.toml", 'preload = ["./preload.js"]\n');
+    home.write("preload.js", 'console.log("preloaded")');
+    expect(await get()).toMatchObject(FOUND);
+  });
+
+  test("no debugging variable prints a token, also when the connection fails", async () => {
+    const env = { BUN_CONFIG_VERBOSE_FETCH: "curl", DEBUG: "*", NODE_DEBUG: "*" };
+    const store = (more) =>
+      home.helper(["--vault-path=secret/other", "store", HOST], {
+        env: { ...env, ...more },
+        input: '{"token":"s3cret"}',
+      });
+    expect(await get(env)).toMatchObject(FOUND);
+    expect(await store()).toMatchObject({ status: 0, stdout: "", stderr: "" });
+    expect((await store({ VAULT_ADDR: "http://127.0.0.1:1" })).stderr).toMatch(
+      /^terraform-credentials-vault: Cannot reach Vault[^\n]*\(ECONNREFUSED\)\n$/,
+    );
+  });
+
+  test("an error under a path that holds sys/health is an error", async () => {
+    const env = { VAULT_TOKEN: await vault.tokenFor('# Nothing.\npath "x" { capabilities = ["deny"] }') };
+    expect(await home.helper(["--vault-path=secret/data/sys/health", "get", HOST], { env })).toMatchObject(
+      failure(/denied/),
+    );
+  });
+
+  test("412, 429 and a passing 5xx are tried again, up to VAULT_MAX_RETRIES", async () => {
+    const proxy = await watched();
+    for (const status of [412, 429, 500, 502, 503]) {
+      proxy.failWhen(/./, (call) => call.answer(status, '{"errors":["not now"]}'), 2);
+      expect(await get({ VAULT_ADDR: proxy.url })).toMatchObject(FOUND);
+    }
+    proxy.log.length = 0;
+    proxy.failWhen(/./, FAULTS[429]);
+    expect(await get({ VAULT_ADDR: proxy.url, VAULT_MAX_RETRIES: "1" })).toMatchObject(failure(/429/));
+    expect(proxy.log).toHaveLength(2);
+  });
+
+  test("a standby's redirect is followed, but not from https to http, nor when that is turned off", async () => {
+    const active = await watched();
+    const redirect = (request) => Response.redirect(active.url + new URL(request.url).pathname, 307);
+    const { cert, key } = await authority.issue();
+    const [plain, tls] = [undefined, { cert, key }].map((options) =>
+      Bun.serve({ hostname: "127.0.0.1", port: 0, tls: options, fetch: redirect }),
+    );
+    onTestFinished(() => Promise.all([plain.stop(true), tls.stop(true)]));
+    expect(await get({ VAULT_ADDR: tls.url.origin, VAULT_CACERT: authority.file })).toMatchObject(
+      failure(/from https to http/),
+    );
+    expect(await get({ VAULT_ADDR: plain.url.origin, VAULT_DISABLE_REDIRECTS: "true" })).toMatchObject(
+      failure(/VAULT_DISABLE_REDIRECTS/),
+    );
+    expect(active.log).toEqual([]);
+    expect(await get({ VAULT_ADDR: plain.url.origin })).toMatchObject(FOUND);
+    active.failWhen(/./, (call) => call.answer(307, "", { location: plain.url.origin + call.url }));
+    expect(await get({ VAULT_ADDR: plain.url.origin, VAULT_MAX_RETRIES: "0" })).toMatchObject(
+      failure(/redirect to each other/),
+    );
+  });
+});

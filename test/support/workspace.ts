@@ -1,0 +1,213 @@
+import { Engine } from "../../src/provider/framework/engine.ts";
+import { isKnown } from "../../src/provider/framework/schema.ts";
+import { startProxy } from "./fault-proxy.ts";
+import { holdsSecret } from "./home.ts";
+import { revokeCommandIn, runRevokeCommand } from "./issuers.ts";
+import { unique } from "./process.ts";
+
+/** One issuer's service and Vault, each behind a fault proxy, on a clock that tests may move. */
+export async function startRig(entry, vault) {
+  const clock = { offset: 0 };
+  const now = () => Date.now() + clock.offset;
+  const service = await entry.start({ vault, now });
+  const vaultProxy = await startProxy(vault.url);
+  const serviceProxy = service.url ? await startProxy(service.url) : vaultProxy;
+  const proxies = [...new Set([vaultProxy, serviceProxy])];
+  const env = { VAULT_ADDR: vaultProxy.url, VAULT_TOKEN: vault.token, ...service.env(serviceProxy.url) };
+  const mintedIn = ({ reply }) => new RegExp(`"${entry.tokenField}": ?"([^"]+)"`).exec(reply)?.[1] ?? [];
+  const rig = {
+    entry,
+    vault,
+    service,
+    clock,
+    now,
+    env,
+    vaultProxy,
+    serviceProxy,
+    proxies,
+    /** Every plaintext that the service has sent since the last `reset`. */
+    minted: () => serviceProxy.log.filter(({ method }) => method === "POST").flatMap(mintedIn),
+    secrets: () => [...rig.minted(), vault.token, service.credential],
+    heal: () => Promise.all(proxies.map((proxy) => proxy.heal())),
+    async reset() {
+      await rig.heal();
+      clock.offset = 0;
+      for (const proxy of proxies) proxy.log.length = 0;
+    },
+    async workspace(options) {
+      return new Workspace(rig, await service.newArgs(), options);
+    },
+    stop: () => Promise.all([...proxies.map((proxy) => proxy.stop()), service.stop()]),
+  };
+  return rig;
+}
+
+/**
+ * One resource's state, driven in process as the CLIs drive a provider: each command is a new engine.
+ * The end-to-end tests hold this imitation to the real ones.
+ */
+export class Workspace {
+  /** Each is `{ state, notes, tainted }`. */
+  current = null;
+  deposed = [];
+  /** All that the provider has handed to the CLI. */
+  transcript = [];
+
+  constructor(rig, args, { createFirst = false, env = {}, settings = {} } = {}) {
+    Object.assign(this, { rig, args, createFirst, env, settings });
+    this.kvKey = unique("tokens/t");
+    this.kv = { path: `secret/${this.kvKey}` };
+  }
+
+  get state() {
+    return this.current?.state;
+  }
+
+  get ids() {
+    return [this.current ?? [], this.deposed].flat().map(({ state }) => state.id);
+  }
+
+  live() {
+    return this.rig.service.live(this.args);
+  }
+
+  works(token) {
+    return this.rig.service.works(token, this.args);
+  }
+
+  async inKv() {
+    return (await this.rig.vault.read("secret", this.kvKey))?.token;
+  }
+
+  leaked() {
+    return holdsSecret(JSON.stringify(this.transcript), this.rig.secrets());
+  }
+
+  /** The live tokens that state does not hold. */
+  async strays() {
+    return (await this.live()).filter((id) => !this.ids.includes(id));
+  }
+
+  async revokeAsTold(message, id) {
+    // When the service will not even list its tokens, the error can name one only by its time or marker.
+    const command = revokeCommandIn(
+      message.includes("The search for it failed") ? message.replace("TOKEN_ID", id) : message,
+      id,
+    );
+    if (!command) throw new Error(`The error gives no command that revokes ${id}:\n${message}`);
+    await runRevokeCommand(command, this.rig.env);
+  }
+
+  refresh() {
+    return this.#command((run) => this.#refresh(run));
+  }
+
+  plan(config) {
+    return this.#command(async (run) => {
+      await this.#refresh(run);
+      await this.#plan(run, config);
+    });
+  }
+
+  apply(config, { refresh = true } = {}) {
+    return this.#command(async (run) => {
+      if (refresh) await this.#refresh(run);
+      const plan = await this.#plan(run, config);
+      if (run.action === "update") this.current = await this.#change(run, this.state, plan.state, plan.notes);
+      if (run.action === "replace") {
+        if (this.createFirst) this.deposed.push(this.current);
+        else await this.#change(run, this.state, null);
+        this.current = null;
+      }
+      if (!this.current) await this.#create(run, plan);
+      await this.#destroyDeposed(run);
+    });
+  }
+
+  destroy({ refresh = true } = {}) {
+    return this.#command(async (run) => {
+      if (refresh) await this.#refresh(run);
+      if (this.current) await this.#change(run, this.state, null);
+      this.current = null;
+      await this.#destroyDeposed(run);
+    });
+  }
+
+  async #command(work) {
+    const { entry, env, now } = this.rig;
+    this.engine = new Engine(
+      entry.provider,
+      { env: { HOME: "/nonexistent", ...env, ...this.env }, platform: "linux", now },
+      () => false,
+    );
+    this.engine.configure(this.settings);
+    const failed = Symbol("failed");
+    const run = { type: entry.type, diagnostics: [] };
+    run.take = (outcome) => {
+      this.transcript.push(outcome);
+      run.diagnostics.push(...outcome.diagnostics.list);
+      if (outcome.diagnostics.list.some(({ severity }) => severity === "error")) throw failed;
+      return outcome;
+    };
+    await work(run).catch((error) => {
+      if (error !== failed) throw error;
+    });
+    await this.engine.close();
+    const said = (kind) =>
+      run.diagnostics
+        .filter(({ severity }) => severity === kind)
+        .map(({ summary, detail }) => `${summary}: ${detail}`)
+        .join("\n");
+    return {
+      action: run.action,
+      error: said("error"),
+      warning: said("warning"),
+      path: run.diagnostics.at(-1)?.path?.join("."),
+    };
+  }
+
+  async #refresh(run) {
+    const read = async (object) => {
+      const { state, notes } = run.take(await this.engine.read(run.type, object.state, object.notes));
+      return state && { ...object, state, notes };
+    };
+    this.current &&= await read(this.current);
+    this.deposed = (await Promise.all(this.deposed.map(read))).filter(Boolean);
+  }
+
+  async #plan(run, extra) {
+    const config = { ...this.args, ...extra };
+    run.take({ diagnostics: this.engine.validate(run.type, config) });
+    if (this.current && !this.current.tainted) {
+      const plan = run.take(await this.engine.plan(run.type, this.state, config, this.current.notes));
+      if (plan.replace.length === 0) {
+        run.action = Bun.deepEquals(plan.state, this.state) ? "none" : "update";
+        return plan;
+      }
+    }
+    run.action = this.current ? "replace" : "create";
+    return run.take(await this.engine.plan(run.type, null, config, {}));
+  }
+
+  async #change(run, prior, planned, notes = {}) {
+    const { state, notes: kept } = run.take(await this.engine.apply(run.type, prior, planned, notes, () => false));
+    return { state, notes: kept };
+  }
+
+  async #create(run, plan) {
+    const outcome = await this.engine.apply(run.type, null, plan.state, {}, () => this.unheard === true);
+    if (outcome.state && !isKnown(outcome.state)) throw new Error("A create left a value unknown.");
+    const tainted = outcome.diagnostics.list.some(({ severity }) => severity === "error");
+    // With nothing new to keep, the CLI restores the object that it deposed.
+    if (outcome.state) this.current = { state: outcome.state, notes: outcome.notes, tainted };
+    else if (run.action === "replace" && this.createFirst) this.current = this.deposed.pop();
+    run.take(outcome);
+  }
+
+  async #destroyDeposed(run) {
+    while (this.deposed.length > 0) {
+      await this.#change(run, this.deposed.at(-1).state, null);
+      this.deposed.pop();
+    }
+  }
+}
