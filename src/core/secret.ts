@@ -27,10 +27,11 @@ export class Secret {
 
 const OVERLAP = 8;
 const LONGEST_QUOTE = 400;
+const ORDINARY_WORD = /^\W*([\w.-]{0,12}|[A-Za-z][a-z_'-]{0,23})\W*$/;
 
 /**
- * Makes a server's words safe to show. A word that shares eight characters with a secret is dropped,
- * which also catches an echo that was cut short or escaped.
+ * Makes a server's words safe to show, by keeping only ordinary prose. The quote ends at any JSON. A word goes if it
+ * could be a token, or if it shares eight characters with a secret that was sent, as a cut or escaped echo does.
  */
 export function scrub(text: string, secrets: Secret[]): string {
   const plain = secrets.map((secret) => secret.reveal()).filter(Boolean);
@@ -39,10 +40,10 @@ export function scrub(text: string, secrets: Secret[]): string {
       (part) => part.length === OVERLAP && plain.some((secret) => secret.includes(part)),
     );
   return plain
-    .reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text)
+    .reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text.replace(/\{.*/s, ""))
     .replace(/\s+/g, " ")
     .slice(0, LONGEST_QUOTE)
-    .replace(/\S+/g, (word) => (overlaps(word) ? REDACTED : word))
+    .replace(/\S+/g, (word) => (ORDINARY_WORD.test(word) && !overlaps(word) ? word : REDACTED))
     .trim();
 }
 

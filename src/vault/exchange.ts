@@ -20,7 +20,7 @@ export interface VaultRequest {
   namespace?: string;
   /** Whether a POST may be sent again after an unknown outcome. The other methods always may. */
   repeatable?: boolean;
-  /** Vault's reply is never quoted: the request or the reply holds a token that is being delivered. */
+  /** Vault's reply is never quoted: the request or the reply holds a stored or minted token. */
   confidential?: boolean;
   /** Errors that are an answer, although they come with a 500. */
   expect?: RegExp;

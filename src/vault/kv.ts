@@ -42,7 +42,7 @@ export interface StoredSecret {
 }
 
 export async function readSecret(vault: Vault, path: KvPath): Promise<StoredSecret> {
-  const reply = await vault.call({ method: "GET", path: path.api("data") });
+  const reply = await vault.call({ method: "GET", path: path.api("data"), confidential: true });
   if (reply.absent) return { version: 0, byProvider: false };
   const live = matching(reply, 200, secretReply)?.data;
   if (live?.data) {

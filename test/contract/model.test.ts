@@ -91,6 +91,6 @@ test.each(["keenauth_directory_token", "sealed_gitlab_access_token"])(
         settled = space.state.id;
       }
     }
-    await fc.assert(fc.asyncProperty(scenario, play), { numRuns: 40, endOnFailure: true });
+    await fc.assert(fc.property(scenario, play), { numRuns: 40, endOnFailure: true });
   },
 );

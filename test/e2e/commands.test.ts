@@ -256,7 +256,8 @@ describe("exec", () => {
         [at("SUMS")]: () => new Response(`${shasum}  ${filename}\n`),
         [at("SUMS.sig")]: () => new Response(""),
       })[request.url]?.(request);
-    await put(registry.host, { token: registry.token });
+    // Terragrunt looks a token up without the port.
+    await put("127.0.0.1", { token: registry.token });
     home.write("unit/terragrunt.hcl", "");
     home.write(
       "unit/main.tf",

@@ -50,8 +50,9 @@ describe.each(CLIS)("with %s", (cli) => {
     expect(service.minted()).toEqual([]);
     await module.must("apply", "create.tfplan");
     const token = await shell(module, `${module.program} output -raw okta_scim_token_encrypted | ${DECRYPT}`);
+    const { id } = module.attributes("keenauth_directory");
     const scim = () =>
-      fetch(`${service.url}/scim/v2/${module.attributes("keenauth_directory").id}/Users`, {
+      fetch(`${service.url}/scim/v2/${id}/Users`, {
         headers: { authorization: `Bearer ${token}` },
       });
     expect((await scim()).status).toBe(200);

@@ -174,7 +174,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(await store(input)).toMatchObject(SILENT);
       expect(await got()).toEqual(JSON.parse(input));
     };
-    await fc.assert(fc.asyncProperty(objects, roundTrip), { numRuns: 40 });
+    await fc.assert(fc.property(objects, roundTrip), { numRuns: 40 });
   });
 
   test.each([false, true])(

@@ -8,7 +8,7 @@ const flat = { text: { type: "string" }, count: { type: "number" }, set: { type:
 const schema = { ...flat, nested: { type: "object", attributes: flat } };
 const nothing = { text: null, count: null, set: null, map: null, nested: null };
 
-test("values round-trip, null and unknown ones too", () => {
+test("values round-trip, null and unknown ones too", async () => {
   const maybe = (arbitrary) => fc.oneof(arbitrary, fc.constantFrom(null, UNKNOWN));
   const text = fc.oneof(
     fc.string({ unit: "binary" }),
@@ -28,7 +28,7 @@ test("values round-trip, null and unknown ones too", () => {
   const property = fc.property(fc.record({ ...fields, nested: maybe(fc.record(fields)) }), (values) => {
     expect(decodeValues(schema, encodeValues(values))).toEqual(values);
   });
-  fc.assert(property, { numRuns: 500 });
+  await fc.assert(property, { numRuns: 500 });
 });
 
 test("a number may be a decimal string, any extension is unknown, and JSON stands in for empty msgpack", () => {

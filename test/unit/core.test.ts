@@ -30,6 +30,10 @@ describe("secrets", () => {
     );
   });
 
+  test("so is whatever else could be a token", () => {
+    expect(scrub('role "ci-2" made glpat-4Fq9xT0aZ81kLm {"token":"short"}', [])).toBe('role "ci-2" made [redacted]');
+  });
+
   test("a foreign error gives only its code", () => {
     expect(explain(Object.assign(new Error("token s3cret"), { code: "EIO", token: "s3cret" }))).toMatch(
       /^Unexpected error \(EIO\)(?!.*s3cret)/,
@@ -41,13 +45,11 @@ describe("RSA", () => {
   test.each([2048, 3072, 4096])("a token of any length that fits a %i-bit key decrypts with openssl", async (bits) => {
     const key = recipient(bits);
     const room = bits / 8 - 66;
-    const roundTrip = async (token) =>
+    const roundTrip = async (token) => {
       expect(await key.decrypt(encrypt(parsePublicKey(key.pem), new Secret(token)))).toBe(token);
+    };
     const tokens = fc.string({ unit: "grapheme", minLength: 1, maxLength: 15 });
-    await fc.assert(
-      fc.asyncProperty(tokens, async (token) => void (await roundTrip(token))),
-      { numRuns: 10, examples: [["x".repeat(room)]] },
-    );
+    await fc.assert(fc.property(tokens, roundTrip), { numRuns: 10, examples: [["x".repeat(room)]] });
     expect(() => encrypt(parsePublicKey(key.pem), new Secret("x".repeat(room + 1)))).toThrow(`holds ${room}`);
   });
 
@@ -76,7 +78,7 @@ describe("RSA", () => {
       ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ann", /not an RSA.*openssl genpkey/],
       [armour("PGP PUBLIC KEY BLOCK"), /PGP.*openssl genpkey/],
       [spki("ed25519"), /ed25519.*openssl genpkey/],
-      [spki("rsa", { modulusLength: 2040 }), /2040 bits/],
+      [spki("rsa", { modulusLength: 1920 }), /1920 bits/],
       [armour("PUBLIC KEY"), /damaged/],
       [pem + recipient().pem, /more than one/],
       ["key.pub.pem", /file\("key.pub.pem"\)/],
@@ -123,8 +125,8 @@ test.each([
 });
 
 describe("users' text stays text", () => {
-  test("in HCL", () => {
-    fc.assert(
+  test("in HCL", async () => {
+    await fc.assert(
       fc.property(fc.string({ unit: fc.constantFrom(...'a"\\${}#/\n\té') }), (text) => {
         expect(parseHcl(`a = ${hclString(text)}`, "file").all("a")).toEqual([text]);
       }),
@@ -132,7 +134,7 @@ describe("users' text stays text", () => {
   });
 
   test("in a shell command", async () => {
-    const words = fc.sample(fc.string(), 100);
+    const words = await fc.sample(fc.string(), 100);
     const { stdout } = await mustRun(["sh", "-c", `printf '%s\\n' ${words.map(shellWord).join(" ")}`]);
     expect(stdout.split("\n").slice(0, -1)).toEqual(words);
   });

@@ -30,8 +30,8 @@ const awkward = fc.string({
   ),
 });
 
-test("no host leaves its folder", () => {
-  const hosts = fc.sample(fc.oneof(awkward, fc.domain()), 3000).flatMap((text) => normalHost(text) ?? []);
+test("no host leaves its folder", async () => {
+  const hosts = (await fc.sample(fc.oneof(awkward, fc.domain()), 3000)).flatMap((text) => normalHost(text) ?? []);
   expect(hosts.length).toBeGreaterThan(1000);
   for (const host of hosts) {
     expect(new URL(`http://vault/folder/${host}`).pathname.split("/")).toEqual(["", "folder", host]);
@@ -39,7 +39,7 @@ test("no host leaves its folder", () => {
   }
 });
 
-test("a path is refused, or reaches Vault as the same segments", () => {
+test("a path is refused, or reaches Vault as the same segments", async () => {
   const property = fc.property(awkward, (text) => {
     let segments;
     try {
@@ -50,7 +50,7 @@ test("a path is refused, or reaches Vault as the same segments", () => {
     const url = new URL(`http://vault/v1/${segments.map(segment).join("/")}`);
     expect(url.pathname.split("/").slice(2).map(decodeURIComponent)).toEqual(segments);
   });
-  fc.assert(property, { numRuns: 3000 });
+  await fc.assert(property, { numRuns: 3000 });
 });
 
 test("on Windows the CLIs' folder is under APPDATA, wherever HOME is", () => {

@@ -27,6 +27,7 @@ export function serve<Context>(provider: Provider<Context>): void {
   const ca = clientCertificate(process.env);
   const { env, platform, ppid: parent } = process;
   const engine = new Engine(provider, { env, platform, now: Date.now }, () => isDestroying(parent, platform));
+  const orphaned = (): boolean => process.ppid !== parent;
   const end = async (flushMs = 0): Promise<never> => {
     await engine.close();
     if (flushMs > 0) await Bun.sleep(flushMs);
@@ -40,7 +41,7 @@ export function serve<Context>(provider: Provider<Context>): void {
     // No reply is sent to Shutdown: the CLI waits only for the process to end.
     routes: (router) =>
       router
-        .service(ProviderService, providerService(engine as Engine))
+        .service(ProviderService, providerService(engine as Engine, orphaned))
         .service(GRPCController, { shutdown: () => end() }),
   });
   const { key, der } = createCertificate(Date.now());
@@ -53,7 +54,7 @@ export function serve<Context>(provider: Provider<Context>): void {
     },
   );
 
-  const orphanCheck = setInterval(() => process.ppid === parent || end(), PARENT_CHECK_MS);
+  const orphanCheck = setInterval(() => orphaned() && end(), PARENT_CHECK_MS);
   server.on("session", (session) => {
     clearInterval(orphanCheck);
     session.on("close", () => end());

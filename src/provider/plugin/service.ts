@@ -14,7 +14,8 @@ const wireDiagnostics = ({ list }: Diagnostics) =>
     severity: severity === "error" ? Diagnostic_Severity.ERROR : Diagnostic_Severity.WARNING,
     summary,
     detail,
-    attribute: path && wirePath(path),
+    // Given a path into an object, the CLIs point at the whole block.
+    attribute: path && wirePath(path.slice(0, 1)),
   }));
 
 const decodeNotes = (bytes: Uint8Array): Notes => JSON.parse(new TextDecoder().decode(bytes) || "{}");
@@ -26,7 +27,7 @@ const wireOutcome = ({ state, notes, diagnostics }: Outcome) => ({
 });
 
 /** Converts each call, hands it to the engine, and converts the answer back. */
-export function providerService(engine: Engine): ServiceImpl<typeof Provider> {
+export function providerService(engine: Engine, orphaned: () => boolean): ServiceImpl<typeof Provider> {
   const { provider } = engine;
   const decode = (type: string, wire: Partial<DynamicValue> | undefined): Values | null =>
     decodeValues(provider.resources[type]?.attributes ?? {}, wire);
@@ -82,7 +83,7 @@ export function providerService(engine: Engine): ServiceImpl<typeof Provider> {
     async applyResourceChange({ typeName, priorState, plannedState, plannedPrivate }, { signal }) {
       const [prior, planned] = [decode(typeName, priorState), decode(typeName, plannedState)];
       return wireOutcome(
-        await engine.apply(typeName, prior, planned, decodeNotes(plannedPrivate), () => signal.aborted),
+        await engine.apply(typeName, prior, planned, decodeNotes(plannedPrivate), () => signal.aborted || orphaned()),
       );
     },
 

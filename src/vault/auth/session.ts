@@ -90,7 +90,8 @@ export class Session {
     const auth = matching(reply, 200, loginReply)?.auth;
     if (!auth) {
       // The Kubernetes and certificate methods reject some logins with a 500.
-      if (![400, 401, 403, 500].includes(reply.status) || reply.errors.length === 0) throw reply.failure();
+      const rejections = method === "kubernetes" || method === "cert" ? [400, 403, 500] : [400, 403];
+      if (!rejections.includes(reply.status) || reply.errors.length === 0) throw reply.failure();
       const causes =
         reply.status === 403
           ? ", that the method is mounted there (--auth-mount), and that the role is not locked"
