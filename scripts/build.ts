@@ -11,32 +11,46 @@ export const EXECUTABLES = {
 
 export type Executable = keyof typeof EXECUTABLES;
 
-/**
- * We give node-vault its transport, logger and commands, so it never uses the modules that it loads for those.
- * Left in, they double the time of a `get`. A resolve hook cannot keep a built-in module out; this can.
- */
-const slimNodeVault: BunPlugin = {
-  name: "slim node-vault",
+/** Edits to dependencies as they are bundled. None changes what they do for us. */
+const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
+  // We give node-vault its transport, logger and commands. Its own would double the time of a `get`.
+  [
+    /node-vault.src.index\.js$/,
+    {
+      "require('axios')": "{}",
+      "require('https')": "{}",
+      "require('mustache')": "{}",
+      "require('tv4')": "{ validate: () => true }",
+      "require('./commands.js')": "{}",
+      "require('debug')": "(() => {})",
+      "require('events')": "class {}",
+    },
+  ],
+  // A loose reference to globalThis keeps all of Bun in the executable, its interpreter and FFI too.
+  [/protobuf.dist.esm.wire.text-encoding\.js$/, { "= globalThis;": "= { TextEncoder, TextDecoder };" }],
+];
+
+const editDependencies: BunPlugin = {
+  name: "edit dependencies",
   setup(build) {
-    const unused = {
-      axios: "{}",
-      https: "{}",
-      mustache: "{}",
-      "./commands.js": "{}",
-      debug: "(() => {})",
-      events: "class {}",
-    };
-    build.onLoad({ filter: /node-vault[/\\]src[/\\]index\.js$/ }, async ({ path }) => {
-      let contents = await Bun.file(path).text();
-      for (const [name, stub] of Object.entries(unused)) {
-        if (!contents.includes(`require('${name}')`))
-          throw new Error(`node-vault no longer loads ${name}. Update this list.`);
-        contents = contents.replace(`require('${name}')`, stub);
-      }
-      return { contents, loader: "js" };
-    });
+    for (const [filter, replacements] of EDITS) {
+      build.onLoad({ filter }, async ({ path }) => {
+        let contents = await Bun.file(path).text();
+        for (const [from, to] of Object.entries(replacements)) {
+          if (!contents.includes(from)) throw new Error(`${path} no longer holds ${from}. Update EDITS.`);
+          contents = contents.replace(from, to);
+        }
+        return { contents, loader: "js" };
+      });
+    }
   },
 };
+
+/** Parts of Bun that we never use, though its own analysis cannot prove that. The CLIs hash a provider on each run. */
+const UNUSED_PARTS =
+  `interpreter native-code native-addons ffi bundler macros plugin inspector profiler shell worker node-vm
+  webassembly image archive sqlite sql redis s3 html-rewriter http3 websocket serve udp password secrets temporal intl
+  fs-router yaml toml xml json5 jsonc jsonl`.split(/\s+/);
 
 /** Another platform's Bun. Only bytecode can be built for it; this machine's build is compiled ahead of time. */
 export interface CrossTarget {
@@ -46,12 +60,16 @@ export interface CrossTarget {
 
 export async function build(name: Executable, folder: string, cross?: CrossTarget): Promise<Bun.BuildOutput> {
   // Bun's published types lag behind its experimental options.
-  const experimental = { aot: !cross, trim: { locales: ["en"] }, disallowCodeGenerationFromStrings: "strict" };
+  const experimental = {
+    disallowCodeGenerationFromStrings: "strict",
+    ...(cross
+      ? { trim: { locales: ["en"] } }
+      : { aot: true, functionSource: false, trim: { locales: ["en"], remove: UNUSED_PARTS } }),
+  };
   return Bun.build({
     entrypoints: [join(root, EXECUTABLES[name])],
-    plugins: [slimNodeVault],
+    plugins: [editDependencies],
     format: "esm",
-    splitting: true,
     bytecode: Boolean(cross),
     metafile: true,
     compile: {

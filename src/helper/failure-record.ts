@@ -64,10 +64,9 @@ export class FailureRecord {
   }
 
   async #read(): Promise<Entry | undefined> {
-    const text = await Bun.file(this.#file)
-      .text()
-      .catch(() => "");
-    const entry = text ? (parseJson(text) as Entry | undefined) : undefined;
+    const file = Bun.file(this.#file);
+    // The size is known at once, while a read would start a thread on every `get`.
+    const entry = file.size > 0 ? (parseJson(await file.text().catch(() => "")) as Entry | undefined) : undefined;
     return entry && entry.expiresAt > this.io.now() && entry.digest === (await this.#digest()) ? entry : undefined;
   }
 

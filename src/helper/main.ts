@@ -1,5 +1,6 @@
 import { run } from "./run.ts";
 
+const STREAMS = ["stdin", "stdout", "stderr"];
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 
 // Bun's own streams are used because loading process.stdout adds a fifth to the time of a `get`.
@@ -13,7 +14,7 @@ const status = await run(process.argv.slice(2), {
   stdin: () => Bun.stdin.stream(),
   stdout: (text) => Bun.write(Bun.stdout, text),
   stderr: (text) => Bun.write(Bun.stderr, text),
-  isTerminal: (stream) => process[stream].isTTY === true,
+  isTerminal: (stream) => require("node:tty").isatty(STREAMS.indexOf(stream)),
   beforeSignal(cleanUp) {
     for (const [name, number] of Object.entries(SIGNALS)) {
       process.once(name, () => cleanUp().finally(() => process.exit(128 + number)));
@@ -22,11 +23,13 @@ const status = await run(process.argv.slice(2), {
   async become(file, argv, env) {
     if (process.platform !== "win32") {
       // Bun ignores these two. That would outlive the exec, while a handler does not.
-      process.on("SIGPIPE", () => {}).on("SIGXFSZ", () => {});
+      process.on("SIGPIPE", () => {});
+      process.on("SIGXFSZ", () => {});
       process.execve?.(file, argv, env);
     }
     // The console sends Ctrl-C to the command too.
-    process.removeAllListeners("SIGINT").on("SIGINT", () => {});
+    process.removeAllListeners("SIGINT");
+    process.on("SIGINT", () => {});
     return Bun.spawn([file, ...argv.slice(1)], { env, stdio: ["inherit", "inherit", "inherit"] }).exited;
   },
 });

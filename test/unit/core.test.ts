@@ -134,7 +134,7 @@ describe("users' text stays text", () => {
   });
 
   test("in a shell command", async () => {
-    const words = await fc.sample(fc.string(), 100);
+    const words = await fc.sample(fc.string(), { numRuns: 100 });
     const { stdout } = await mustRun(["sh", "-c", `printf '%s\\n' ${words.map(shellWord).join(" ")}`]);
     expect(stdout.split("\n").slice(0, -1)).toEqual(words);
   });

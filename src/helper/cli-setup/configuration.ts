@@ -70,7 +70,7 @@ export function helperExecutables({ pluginFolders }: Places, io: Io): string[] {
     .flatMap((folder) => [folder, join(folder, platformName(io))])
     .flatMap((folder) => namesIn(folder).map((name) => ({ path: join(folder, name), match: pattern.exec(name) })))
     .filter(({ match }) => match)
-    .map(({ path, match }) => ({ path, version: match?.[1] ?? "0.0.0" }))
-    .sort((a, b) => b.version.localeCompare(a.version, "en", { numeric: true }))
+    .map(({ path, match }) => ({ path, version: /^\d+\.\d+\.\d+/.exec(match?.[1] ?? "")?.[0] ?? "0.0.0" }))
+    .sort((a, b) => Bun.semver.order(b.version, a.version))
     .map(({ path }) => path);
 }
