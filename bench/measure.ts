@@ -28,7 +28,10 @@ export async function compare(work, rounds, contenders) {
     ms: median(runs.slice(warmUp).map(({ ms }) => ms)),
     bytes: Math.max(...runs.map(({ bytes }) => bytes)),
   }));
-  const cell = ({ ms, bytes }) => `${ms.toFixed(ms < 100 ? 1 : 0)} ms${bytes ? `, ${megabytes(bytes)}` : ""}`;
+  // A child's peak is never reported below this process's size, so under that it is only a bound.
+  const floor = (await timed(["true"])).bytes * 1.02;
+  const cell = ({ ms, bytes }) =>
+    `${ms.toFixed(ms < 100 ? 1 : 0)} ms${bytes ? `, ${bytes > floor ? "" : "under "}${megabytes(bytes)}` : ""}`;
   if (peers.length === 0) row(work, cell(ours), "", "", "");
   for (const peer of peers) row(work, cell(ours), peer.name, cell(peer), (peer.ms / ours.ms).toFixed(2));
 }

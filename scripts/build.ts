@@ -84,6 +84,5 @@ export async function build(name: Executable, folder: string, cross?: CrossTarge
 }
 
 if (import.meta.main) {
-  const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(EXECUTABLES);
-  for (const name of names) await build(name as Executable, join(root, "dist"));
+  for (const name of Object.keys(EXECUTABLES)) await build(name as Executable, join(root, "dist"));
 }

@@ -7,7 +7,7 @@ export interface PemBlock {
 }
 
 export function pemBlocks(text: string): PemBlock[] {
-  return [...text.matchAll(/-----BEGIN ([A-Z0-9 ]+)-----((?:(?!-----)[\s\S])*)-----END \1-----/g)].map(
+  return [...text.matchAll(/-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-(?!----)[^-]*)*)-----END \1-----/g)].map(
     ([, label = "", body = ""]) => {
       // Only the old form of an encrypted key has headers.
       const headers = body.match(/^\s*[\w-]+:.*/gm)?.map((header) => header.trim()) ?? [];

@@ -52,9 +52,7 @@ async function installPackage(source, flags) {
   const services = { KEENAUTH_BASE_URL: keenauth.url, KEENAUTH_API_KEY: keenauth.credential };
   const home = new Home({ ...vault.env, ...registry.env, ...services, PATH, XDG_CACHE_HOME: cache });
   const prefix = scratchFolder();
-  // npm prepares a git package that has a build script with an inner install, which inherits -g and wrecks the outer.
-  const installable = spec.startsWith("git+") && flags.includes("-g") ? await pack(spec) : spec;
-  await npm(["install", ...flags, "--prefix", prefix, installable], prefix);
+  await npm(["install", ...flags, "--prefix", prefix, spec], prefix);
   return {
     home,
     prefix,

@@ -22,8 +22,8 @@ beforeAll(async () => {
   };
 });
 
-async function startPlugin() {
-  const child = Bun.spawn([PROVIDER], { env: { ...new Home().env, ...handshake } });
+async function startPlugin(env = {}) {
+  const child = Bun.spawn([PROVIDER], { env: { ...new Home().env, ...handshake, ...env } });
   onTestFinished(() => child.kill("SIGKILL"));
   const line = Buffer.from((await child.stdout.getReader().read()).value).toString();
   const [, socket, der] = /^1\|6\|unix\|(.+)\|grpc\|([\w+/]+)\n$/.exec(line);
@@ -51,8 +51,10 @@ async function startPlugin() {
 const SCHEMA = "/tfplugin6.Provider/GetProviderSchema";
 
 test("only the CLI's certificate is let in", async () => {
-  const { socket, connect } = await startPlugin();
-  const stranger = await (await certificateAuthority()).issue();
+  // Not even one from a CA that the machine trusts.
+  const trusted = await certificateAuthority();
+  const stranger = await trusted.issue();
+  const { socket, connect } = await startPlugin({ SSL_CERT_FILE: trusted.file, NODE_EXTRA_CA_CERTS: trusted.file });
   expect(await connect().call(SCHEMA)).toEqual({ code: status.UNAVAILABLE });
   expect(await connect(stranger).call(SCHEMA)).toEqual({ code: status.UNAVAILABLE });
   const { reply } = await connect(cli).call(SCHEMA);

@@ -112,7 +112,7 @@ export function holdsSecret(haystack, secrets) {
   return secrets.flatMap(forms).some((form) => haystack.includes(form));
 }
 
-export const REQUIRED_PROVIDERS = `terraform {
+const REQUIRED_PROVIDERS = `terraform {
   required_providers {
     keenauth = { source = "terraform.local/local/keenauth" }
     sealed   = { source = "terraform.local/local/sealed" }

@@ -9,9 +9,10 @@ export const HELPER = executable("terraform-credentials-vault");
 export const unique = (prefix) => `${prefix}${crypto.randomUUID().slice(0, 8)}`;
 
 export function scratchFolder() {
-  // Gitea may run as another user.
-  if (/tcv\w+$/.test(tmpdir())) chmodSync(tmpdir(), 0o711);
-  return mkdtempSync(join(tmpdir(), "t"));
+  const folder = mkdtempSync(join(tmpdir(), "t"));
+  // Gitea may run as another user, who must get through to its own folder.
+  chmodSync(folder, 0o711);
+  return folder;
 }
 
 /** Starts a command with no controlling terminal. `done` gives its status and output. */

@@ -31,7 +31,9 @@ const awkward = fc.string({
 });
 
 test("no host leaves its folder", async () => {
-  const hosts = (await fc.sample(fc.oneof(awkward, fc.domain()), { numRuns: 3000 })).flatMap((text) => normalHost(text) ?? []);
+  const hosts = (await fc.sample(fc.oneof(awkward, fc.domain()), { numRuns: 3000 })).flatMap(
+    (text) => normalHost(text) ?? [],
+  );
   expect(hosts.length).toBeGreaterThan(1000);
   for (const host of hosts) {
     expect(new URL(`http://vault/folder/${host}`).pathname.split("/")).toEqual(["", "folder", host]);

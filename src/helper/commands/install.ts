@@ -97,7 +97,7 @@ export const install: Command = {
   },
 };
 
-export function chooseTarget(io: Io): Target {
+function chooseTarget(io: Io): Target {
   const [tofu, terraform] = bothPlaces(io);
   const [shared = "", xdg] = tofu.pluginFolders;
   // OpenTofu stops reading its XDG folder once ~/.terraform.d exists.

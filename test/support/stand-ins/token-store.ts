@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 
 export const DAY = 86_400_000;
 /** Far below the real services' 100, so that a handful of tokens is enough to exercise paging. */
-export const MAX_PAGE_SIZE = 5;
+const MAX_PAGE_SIZE = 5;
 
 export const randomHex = (length) => randomBytes(length).toString("hex").slice(0, length);
 export const timestamp = (ms) => new Date(ms).toISOString();

@@ -1,0 +1,10 @@
+terraform {
+  required_providers {
+    keenauth = { source = "terraform.local/local/keenauth" }
+  }
+}
+resource "keenauth_directory" "test" {
+  name = "Acme"
+
+}
+

@@ -1,0 +1,14 @@
+terraform {
+  required_providers {
+    sealed = { source = "terraform.local/local/sealed" }
+  }
+}
+resource "sealed_gitlab_access_token" "test" {
+  project      = "acme/app-1"
+  name         = "ci"
+  scopes       = ["read_api"]
+  access_level = "reporter"
+  vault_kv     = { "path" : "secret/data/stored/gitlab", "field" : "password" }
+
+}
+
