@@ -9,8 +9,9 @@ export async function timed(command, options, check = () => true) {
   const { child, done } = start(command, options);
   const result = await done;
   const ms = performance.now() - began;
-  if (result.status !== 0 || !(await check(result.stdout)))
+  if (result.status !== 0 || !(await check(result.stdout))) {
     throw new Error(`Wrong answer from ${command.join(" ")}:\n${result.text.slice(-2000)}`);
+  }
   return { ms, bytes: peakBytes(child) };
 }
 
@@ -21,8 +22,9 @@ export async function timed(command, options, check = () => true) {
 export async function compare(work, rounds, contenders) {
   const samples = Object.keys(contenders).map((name) => ({ name, runs: [] }));
   const warmUp = rounds > 3 ? 1 : 0;
-  for (let round = 0; round < warmUp + rounds; round++)
+  for (let round = 0; round < warmUp + rounds; round++) {
     for (const { name, runs } of samples) runs.push(await contenders[name]());
+  }
   const [ours, ...peers] = samples.map(({ name, runs }) => ({
     name,
     ms: median(runs.slice(warmUp).map(({ ms }) => ms)),

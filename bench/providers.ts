@@ -72,7 +72,7 @@ export async function benchAgainstOfficial(vault, env, rounds, { footprint }) {
       rounds,
       both(({ apply }) => apply),
     );
-    if (footprint)
+    if (footprint) {
       row(
         `Provider's peak memory, ${count}`,
         megabytes(await providerMemory(ours)),
@@ -80,9 +80,10 @@ export async function benchAgainstOfficial(vault, env, rounds, { footprint }) {
         megabytes(await providerMemory(peer)),
         "",
       );
+    }
   }
   const size = (path) => megabytes(statSync(path).size);
-  if (footprint)
+  if (footprint) {
     row(
       "Provider's file",
       size(executable("terraform-provider-sealed")),
@@ -90,6 +91,7 @@ export async function benchAgainstOfficial(vault, env, rounds, { footprint }) {
       size(await tool("terraform-provider-vault")),
       "",
     );
+  }
 }
 
 export async function benchScale(vault, env) {

@@ -125,8 +125,9 @@ async function openShell() {
   });
   const publicKey = home.read("examples/wrapped-token/scim-token-key.pub.pem");
   home.write("examples/basic-token/scim-token-key.pub.pem", publicKey);
-  for (const name of readdirSync(home.file("examples/resources")))
+  for (const name of readdirSync(home.file("examples/resources"))) {
     home.write(`examples/resources/${name}/recipient.pub.pem`, publicKey);
+  }
 
   say("Try: cd rotation && tofu init && tofu apply. The private key is ~/key.pem. Leave with exit.");
   const { TF_CLI_ARGS: _, ...env } = home.env;

@@ -7,6 +7,7 @@ export type Cause =
   | "login-rejected"
   | "wrong-path"
   | "not-kv2"
+  | "private-key"
   | "occupied"
   | "not-yet-known";
 

@@ -41,6 +41,14 @@ export function matching<Shape extends v.GenericSchema>(
   return result.success ? result.output : undefined;
 }
 
+/** A server's address, if it is one that requests can be built on. */
+export function parseServerUrl(text: string): URL | undefined {
+  const url = URL.parse(text);
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !/[?#]/.test(text)
+    ? url
+    : undefined;
+}
+
 /** The connection broke after the request may have left. */
 export class LostReply extends Failure {
   constructor(message: string) {
@@ -115,7 +123,8 @@ function describe(code: string, server: string, settings: Route["settings"]): Fa
   ];
   const cause = known.find(([pattern]) => pattern.test(code))?.[1];
   const down = /ECONNREFUSED|ENOTFOUND/.test(code);
-  if (cause)
+  if (cause) {
     return new Failure(`Cannot reach ${server}: ${cause}. (${code})`, { code: down ? "unreachable" : undefined });
+  }
   return new LostReply(`The connection to ${server} broke (${code}). Check the network, then try again.`);
 }

@@ -10,8 +10,8 @@ export function pemBlocks(text: string): PemBlock[] {
   return [...text.matchAll(/-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-(?!----)[^-]*)*)-----END \1-----/g)].map(
     ([, label = "", body = ""]) => {
       // Only the old form of an encrypted key has headers.
-      const headers = body.match(/^\s*[\w-]+:.*/gm)?.map((header) => header.trim()) ?? [];
-      const lines = body.replace(/^\s*[\w-]+:.*|\s/gm, "").match(/.{1,64}/g) ?? [];
+      const headers = body.match(/^[ \t]{0,80}[\w-]+:.*/gm)?.map((header) => header.trim()) ?? [];
+      const lines = body.replace(/^[ \t]{0,80}[\w-]+:.*|\s/gm, "").match(/.{1,64}/g) ?? [];
       const content = headers.length > 0 ? [...headers, "", ...lines] : lines;
       return { label, text: [`-----BEGIN ${label}-----`, ...content, `-----END ${label}-----\n`].join("\n") };
     },
@@ -21,7 +21,8 @@ export function pemBlocks(text: string): PemBlock[] {
 /** The blocks of one kind, such as every CERTIFICATE. `source` names the setting that the text came from. */
 export function pemOf(kind: "CERTIFICATE" | "PRIVATE KEY", text: string, source: string): string[] {
   const blocks = pemBlocks(text).filter(({ label }) => label.endsWith(kind));
-  if (blocks.length === 0)
+  if (blocks.length === 0) {
     throw new Failure(`${source} holds no PEM ${kind.toLowerCase()}. Check that it is the right file.`);
+  }
   return blocks.map((block) => block.text);
 }

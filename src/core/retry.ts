@@ -1,7 +1,13 @@
 import { Failure } from "./failure.ts";
 import type { Reply, Route } from "./http.ts";
 
-export const DEFAULT_TIMEOUT_MS = 20_000;
+const DEFAULT_TIMEOUT_MS = 20_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Zero, like none, gives the default, as it does in Vault's client. */
+export function timeoutMs(seconds = 0): number {
+  return Math.min(seconds * 1000 || DEFAULT_TIMEOUT_MS, LONGEST_TIMER_MS);
+}
 
 /** How often to repeat after a fault that gives no sign of passing by itself. */
 const FEW_RETRIES = 2;
@@ -25,7 +31,7 @@ export function deadlineIn(ms: number): Deadline {
 
 /** Runs `attempt` until it gives a result or throws, within one deadline. */
 export async function withRetries<T>(
-  { route, address, timeoutMs }: { route: Route; address: string; timeoutMs: number },
+  { route, address, timeoutMs: limit }: { route: Route; address: string; timeoutMs: number },
   { deadline, maxRetries = Number.POSITIVE_INFINITY }: { deadline: Deadline; maxRetries?: number },
   attempt: (signal: AbortSignal) => Promise<T | Again>,
 ): Promise<T> {
@@ -38,7 +44,7 @@ export async function withRetries<T>(
     } catch (error) {
       if (!signal.aborted) throw error;
       throw new Failure(
-        `${route.name} at ${address} did not answer within ${timeoutMs / 1000} s. ` +
+        `${route.name} at ${address} did not answer within ${limit / 1000} s. ` +
           `Check your network or VPN and ${route.settings.address}, or raise ${route.settings.timeout}.`,
         { code: "timeout", uncertain: true },
       );
@@ -47,8 +53,9 @@ export async function withRetries<T>(
     const { failure, passing, reply } = outcome;
     if (retries >= maxRetries || (!passing && strikes++ >= FEW_RETRIES)) throw failure;
     const pause = Math.max(backoff(retries), Number(reply?.headers.get("retry-after")) * 1000 || 0);
-    if (deadlineIn(pause) >= deadline)
+    if (deadlineIn(pause) >= deadline) {
       throw new Failure(failure.message, { code: "timeout", uncertain: failure.uncertain });
+    }
     await Bun.sleep(pause);
   }
 }

@@ -47,7 +47,7 @@ const MISTAKES: [RegExp, string][] = [
 /** A public key that is fit to encrypt to. No error quotes the text, which may be a private key. */
 export function parsePublicKey(text: string): KeyObject {
   const mistake = MISTAKES.find(([pattern]) => pattern.test(text));
-  if (mistake) throw new Failure(mistake[1]);
+  if (mistake) throw new Failure(mistake[1], { code: /PRIVATE KEY|PuTTY/.test(text) ? "private-key" : undefined });
   const [block, ...others] = pemBlocks(text).filter(({ label }) => /^(RSA )?PUBLIC KEY$/.test(label));
   if (!block) {
     throw new Failure(
@@ -78,8 +78,9 @@ export function parsePrivateKey(pem: string, passphrase?: Secret): KeyObject {
       ? "The passphrase does not open the key. Try again."
       : "The key is damaged or not in PEM. Convert an OpenSSH key with: ssh-keygen -p -m PKCS8 -f COPY_OF_KEY",
   );
-  if (key.asymmetricKeyType !== "rsa")
+  if (key.asymmetricKeyType !== "rsa") {
     throw new Failure("The key is not an RSA key. Give the private half of public_key.");
+  }
   return key;
 }
 

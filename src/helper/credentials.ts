@@ -11,8 +11,9 @@ const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}[\],]/g;
 
 /** A credentials object that will come back equal from Vault. `undefined` stands for input past the size limit. */
 export function parseCredentials(bytes: Uint8Array | undefined): JsonObject {
-  if (!bytes || bytes.length > MAX_CREDENTIALS_BYTES)
+  if (!bytes || bytes.length > MAX_CREDENTIALS_BYTES) {
     refuse(`are over the limit of ${MAX_CREDENTIALS_BYTES / 1024} KiB`);
+  }
   let text: string;
   try {
     text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -32,11 +32,10 @@ export class HostFilter {
   }
 
   has(host: string): boolean {
-    return (
-      this.#patterns?.some((pattern) =>
-        pattern.startsWith("*") ? host.endsWith(pattern.slice(1)) : host === pattern,
-      ) ?? true
-    );
+    const withoutPort = host.replace(/:\d+$/, "");
+    const matches = (pattern: string): boolean =>
+      pattern.startsWith("*") ? [host, withoutPort].some((form) => form.endsWith(pattern.slice(1))) : host === pattern;
+    return this.#patterns?.some(matches) ?? true;
   }
 
   /** Every host that passes, if that can be told without listing the folder. */

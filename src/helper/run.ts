@@ -1,8 +1,6 @@
-import { firstSet } from "../core/environment.ts";
 import { explain, Failure } from "../core/failure.ts";
 import { NAME, parseCommandLine, refuseOtherFlags } from "./flags.ts";
 import type { Io } from "./io.ts";
-import { PATH_VARIABLE } from "./store.ts";
 import { Call } from "./verbs.ts";
 
 /** Runs one command line and gives its exit status. Only what the three verbs need is loaded up front. */
@@ -19,8 +17,7 @@ export async function run(argv: string[], io: Io): Promise<number> {
     }
     refuseOtherFlags(line.flags, [], verb);
     // A CLI passes the installed flags itself. A person at a shell does not.
-    const complete = line.flags["vault-path"] ?? firstSet(io.env, PATH_VARIABLE);
-    const flags = complete
+    const flags = line.flags["vault-path"]
       ? line.flags
       : await (await import("./cli-setup/configuration.ts")).withInstalledFlags(line.flags, io);
     await call[verb](flags, host);

@@ -74,7 +74,10 @@ export function putCredentials(
     if (sent && Bun.deepEquals(stored.data, credentials, true)) return true;
     if (!mayReplace(stored)) return false;
     sent = true;
-    if (await writeSecret(vault, path, credentials, { current: stored.version, repeatable: true })) return true;
+    const write = (current: number) => writeSecret(vault, path, credentials, { current, repeatable: true });
+    const written = await write(stored.version);
+    // A provider that failed half-way has left its record on that number, and would take the version for its own.
+    if (written?.byProvider ? await write(written.version) : written) return true;
     return new Again(new Failure(`Others kept writing to ${path}, so nothing was stored. Try again.`), true);
   });
 }
@@ -91,6 +94,6 @@ export async function forgetCredentials(vault: Vault, path: KvPath): Promise<voi
 function managedByProvider(path: KvPath): Failure {
   return new Failure(
     `${path} holds a token that a provider manages through vault_kv, so it was left alone. ` +
-      "Change or destroy that resource, or use a --vault-path of your own.",
+      "Change or destroy that resource, or use a --vault-path of your own. If it is already gone, run `vault kv delete`.",
   );
 }

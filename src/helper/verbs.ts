@@ -58,9 +58,10 @@ export class Call {
 
   /** What is owed before any failure is reported, even that of a command line that cannot be parsed. */
   async beforeFailing(argv: string[], error: unknown): Promise<void> {
-    const ours = argv.includes("exec") ? [] : argv;
-    if (ours.includes("store")) await this.#readInput().catch(() => {});
-    if (ours.at(-2) !== "get") return;
+    const ours = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+    const verb = ours.at(-2);
+    if (ours.includes("store") && verb !== "get" && verb !== "forget") await this.#readInput().catch(() => {});
+    if (verb !== "get") return;
     const news = await (this.#record ?? new FailureRecord({}, this.io)).add(error);
     if (!news || this.io.isTerminal("stderr")) return;
     const { tellTerminal } = await import("./terminal.ts");

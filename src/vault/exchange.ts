@@ -1,6 +1,6 @@
 import NodeVault from "node-vault";
 import { Failure } from "../core/failure.ts";
-import { LostReply, type Outgoing, type Reply, send } from "../core/http.ts";
+import { LostReply, type Outgoing, send } from "../core/http.ts";
 import { Again, type Deadline, withRetries } from "../core/retry.ts";
 import { revealAsJson, Secret } from "../core/secret.ts";
 import { segment } from "../core/text.ts";
@@ -27,73 +27,71 @@ export interface VaultRequest {
 }
 
 /** One request to Vault, through redirects and retries, to the reply that settles it. */
-export async function exchange(settings: Settings, request: VaultRequest, deadline: Deadline): Promise<VaultReply> {
-  const repeatable = request.repeatable ?? request.method !== "POST";
-  const body = request.body && revealAsJson(request.body);
-  const secrets = [
-    request.token ?? [],
-    body?.secrets ?? [],
-    Object.values(settings.headers).map((value) => new Secret(value)),
-  ].flat();
-  const outgoing = { ...(await address(settings, request)), body: body?.json };
-
-  return withRetries(settings, { deadline, maxRetries: settings.maxRetries }, async (signal) => {
-    let url = outgoing.url;
-    for (let redirects = 0; ; redirects++) {
-      let raw: Reply;
-      try {
-        const route = redirects > 0 && settings.route.unix ? { ...settings.route, unix: undefined } : settings.route;
-        raw = await send(route, { ...outgoing, url }, signal);
-      } catch (error) {
-        if (signal.aborted || !(error instanceof Failure) || (error.uncertain && !repeatable)) throw error;
-        // A standby points at a dead leader until the election ends.
-        if (redirects > 0 && (error instanceof LostReply || error.code === "unreachable"))
-          return new Again(error, true);
-        if (error instanceof LostReply) return new Again(error, false);
-        throw error;
-      }
-      const reply = new VaultReply(raw, request, settings, secrets);
-      if (reply.status !== 307) return settle(reply, request, repeatable, redirects > 0);
-      url = activeNode(reply, url, settings);
-      if (redirects === MAX_REDIRECTS) {
-        return new Again(
-          new Failure("Vault's nodes redirect to each other. Check the cluster with `vault status`."),
-          true,
-        );
-      }
-    }
-  });
-}
-
-/**
- * node-vault lays out the URL and Vault's headers, and hands them to us in the place of its own transport.
- * What it would take from the environment is overwritten.
- */
-async function address(settings: Settings, request: VaultRequest): Promise<Outgoing> {
+export function exchange(settings: Settings, request: VaultRequest, deadline: Deadline): Promise<VaultReply> {
+  // node-vault is told that each call succeeded, since it would keep only a failure's first message.
   const transport = async ({ uri, method, headers }: { uri: string } & Outgoing) => ({
     statusCode: 200,
-    body: { url: new URL(uri), method, headers },
+    body: await deliver(settings, request, { url: new URL(uri), method, headers }, deadline),
   });
-  const client = Object.assign(
-    NodeVault({ commands: {}, debug() {}, "request-promise": { defaults: () => transport } }),
-    {
-      endpoint: settings.endpoint,
-      pathPrefix: "",
-      token: request.token?.reveal(),
-      namespace: request.namespace ?? settings.namespace,
-    },
-  );
+  const client = NodeVault({ commands: {}, debug() {}, "request-promise": { defaults: () => transport } });
+  // Set afterwards, so that it falls back to no variable of its own.
+  Object.assign(client, {
+    endpoint: settings.endpoint,
+    pathPrefix: "",
+    token: request.token?.reveal(),
+    namespace: request.namespace ?? settings.namespace,
+  });
   // Some proxies drop the LIST method.
   const listing = request.method === "LIST";
   return client.request({
     method: listing ? "GET" : request.method,
     path: `/${request.path.split("/").map(segment).join("/")}${listing ? "/?list=true" : ""}`,
     headers: {
-      ...settings.headers,
       ...request.headers,
       "X-Vault-Request": "true",
       ...(request.body && { "Content-Type": "application/json" }),
     },
+  });
+}
+
+function deliver(
+  settings: Settings,
+  request: VaultRequest,
+  outgoing: Outgoing,
+  deadline: Deadline,
+): Promise<VaultReply> {
+  const repeatable = request.repeatable ?? request.method !== "POST";
+  const body = request.body && revealAsJson(request.body);
+  const extraHeaders = Object.values(settings.headers).map((value) => new Secret(value));
+  const secrets = [request.token ?? [], body?.secrets ?? [], extraHeaders].flat();
+
+  return withRetries(settings, { deadline, maxRetries: settings.maxRetries }, async (signal) => {
+    let { url } = outgoing;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      // The socket and VAULT_HEADERS, which may hold a gateway's credentials, are for the configured address alone.
+      const configured = url.origin === outgoing.url.origin;
+      const route = configured ? settings.route : { ...settings.route, unix: undefined };
+      const headers = configured ? { ...settings.headers, ...outgoing.headers } : outgoing.headers;
+      let reply: VaultReply;
+      try {
+        reply = new VaultReply(
+          await send(route, { ...outgoing, url, headers, body: body?.json }, signal),
+          request,
+          settings,
+          secrets,
+        );
+      } catch (error) {
+        if (signal.aborted || !(error instanceof Failure) || (error.uncertain && !repeatable)) throw error;
+        // A standby points at a dead leader until the election ends.
+        if (error instanceof LostReply || (!configured && error.code === "unreachable")) {
+          return new Again(error, !configured);
+        }
+        throw error;
+      }
+      if (reply.status !== 307) return settle(reply, request, repeatable, !configured);
+      url = activeNode(reply, url, settings);
+    }
+    return new Again(new Failure("Vault's nodes redirect to each other. Check the cluster with `vault status`."), true);
   });
 }
 
@@ -107,8 +105,9 @@ function settle(
   const untouched =
     status === 412 || status === 429 || (status >= 500 && reply.says(/node not active|Vault is in standby/));
   if (untouched || (redirected && reply.sealed)) return new Again(reply.failure({ uncertain: false }), true, reply);
-  if (status < 500 || status === 501 || reply.sealed || !repeatable || (request.expect && reply.says(request.expect)))
+  if (status < 500 || status === 501 || reply.sealed || !repeatable || (request.expect && reply.says(request.expect))) {
     return reply;
+  }
   return new Again(reply.failure(), status > 500 || reply.says(/leader|context canceled|forward/), reply);
 }
 
@@ -116,8 +115,9 @@ function settle(
 function activeNode(reply: VaultReply, from: URL, settings: Settings): URL {
   const refuse = (why: string): Failure =>
     new Failure(`Vault at ${settings.address} sent a redirect, which was not followed: ${why}.`);
-  if (!settings.followRedirects)
+  if (!settings.followRedirects) {
     throw refuse("VAULT_DISABLE_REDIRECTS is set. Unset it, or use the active node's address");
+  }
   const to = URL.parse(reply.headers.get("location") ?? "", from.href);
   const apiPath = from.pathname.slice(from.pathname.indexOf("/v1/"));
   if (!to || !/^https?:$/.test(to.protocol) || !to.pathname.endsWith(apiPath)) {
@@ -125,7 +125,8 @@ function activeNode(reply: VaultReply, from: URL, settings: Settings): URL {
       `it does not lead to a Vault node. Check ${settings.route.settings.address}, and any proxy or sign-in page in between`,
     );
   }
-  if (from.protocol === "https:" && to.protocol !== "https:")
+  if (from.protocol === "https:" && to.protocol !== "https:") {
     throw refuse("it leads from https to http. Correct the active node's api_addr");
+  }
   return to;
 }

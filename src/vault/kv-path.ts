@@ -110,9 +110,10 @@ async function findMount(vault: Vault, path: string): Promise<string> {
   // Vault Enterprise may put the namespace in front.
   const names = info.path.split("/").filter(Boolean);
   const mount = names.map((_, at) => names.slice(at).join("/")).find((name) => holds(name, path));
-  if (!mount)
+  if (!mount) {
     throw new Failure(
       `Vault names ${info.path} as the mount of ${path}, which lies outside it. Give the namespace apart from the path.`,
     );
+  }
   return mount;
 }

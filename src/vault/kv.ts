@@ -17,7 +17,9 @@ const secretReply = v.object({
     metadata: v.object({ version: v.number(), custom_metadata: customMetadata }),
   }),
 });
-const writeReply = v.object({ data: v.object({ version: v.number(), created_time: v.string() }) });
+const writeReply = v.object({
+  data: v.object({ version: v.number(), created_time: v.string(), custom_metadata: customMetadata }),
+});
 const metadataReply = v.object({
   data: v.object({
     current_version: v.number(),
@@ -57,6 +59,7 @@ export async function readSecret(vault: Vault, path: KvPath): Promise<StoredSecr
 export interface Version {
   version: number;
   writtenAt: string;
+  byProvider: boolean;
 }
 
 /** Writes the version after `current`. Gives `undefined` if another write got there first. */
@@ -69,7 +72,10 @@ export async function writeSecret(
   const body = { data, options: { cas: current } };
   const reply = await vault.call({ method: "POST", path: path.api("data"), body, repeatable, confidential: true });
   const written = matching(reply, 200, writeReply)?.data;
-  if (written) return { version: written.version, writtenAt: written.created_time };
+  if (written) {
+    const { version, created_time: writtenAt, custom_metadata: custom } = written;
+    return { version, writtenAt, byProvider: providerVersions(custom).includes(version) };
+  }
   if (reply.status === 400 && reply.says(/did not match the current version/)) return undefined;
   throw reply.failure();
 }
@@ -90,7 +96,7 @@ export async function listSecrets(vault: Vault, folder: KvPath): Promise<string[
 export interface Metadata {
   /** 0 when nothing was ever written. */
   current: number;
-  versions: Map<number, Version & { live: boolean; byProvider: boolean }>;
+  versions: Map<number, Version & { live: boolean }>;
   custom: Record<string, string>;
 }
 

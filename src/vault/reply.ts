@@ -67,11 +67,15 @@ export class VaultReply implements Reply {
       const capability =
         method === "POST" && /\/(meta)?data\//.test(path) ? '"create" and "update"' : CAPABILITY[method];
       const denial = `Vault denied access to ${place}, which needs ${capability}.`;
-      if (token)
+      if (token) {
         return new Failure(`${denial} Check the path, or ask for a policy that grants that.`, { code: "denied" });
-      return new Failure(`${denial} No Vault token was found: run \`vault login\`, or set VAULT_TOKEN.`, {
-        code: "bad-token",
-      });
+      }
+      return new Failure(
+        `No Vault token was found, and Vault at ${address} demands one. Run \`vault login\`, or set VAULT_TOKEN.`,
+        {
+          code: "bad-token",
+        },
+      );
     }
     if (this.status === 404 && this.says(/no handler for route|unsupported path|Invalid path for a versioned/)) {
       return new Failure(
@@ -79,8 +83,9 @@ export class VaultReply implements Reply {
         { code: "wrong-path" },
       );
     }
-    if (this.status === 429)
+    if (this.status === 429) {
       return new Failure(`Vault at ${address} is limiting requests (HTTP 429). Try again later.`, { uncertain });
+    }
     const said = this.quote();
     // A KV v1 mount answers 200, in another shape.
     const code = this.status === 200 && isObject(this.json) ? "wrong-path" : undefined;

@@ -1,10 +1,10 @@
 import { type Environment, firstSet } from "../core/environment.ts";
 import { errorCode, Failure } from "../core/failure.ts";
 import { readText } from "../core/files.ts";
-import type { Route } from "../core/http.ts";
+import { parseServerUrl, type Route } from "../core/http.ts";
 import { pemOf } from "../core/pem.ts";
 import { proxyUrl, standardProxy } from "../core/proxy.ts";
-import { DEFAULT_TIMEOUT_MS } from "../core/retry.ts";
+import { timeoutMs } from "../core/retry.ts";
 import { isObject, parseJson } from "../core/text.ts";
 import { parseDuration } from "../core/time.ts";
 import type { VaultOptions } from "./options.ts";
@@ -111,10 +111,11 @@ type Setting = Omit<Source, "setting">;
 
 function parseAddress({ name, value }: Setting): { address: string; endpoint: string; unix?: string } {
   const address = value.trim().replace(/\/+$/, "");
-  if (/^unix:\/\/./.test(address))
+  if (/^unix:\/\/./.test(address)) {
     return { address, endpoint: "http://localhost", unix: address.slice("unix://".length) };
-  const url = URL.parse(address);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || /[?#]/.test(address)) {
+  }
+  const url = parseServerUrl(address);
+  if (!url) {
     throw new Failure(
       `${name} is not a Vault address. Write it as https://vault.example.com:8200 or unix:///path/to/socket.`,
     );
@@ -145,9 +146,10 @@ function parseBoolean(setting: Setting | undefined): boolean {
 
 function parseTimeout(setting: Setting | undefined): number {
   const seconds = setting ? parseDuration(setting.value) : 0;
-  if (seconds === undefined)
+  if (seconds === undefined) {
     throw new Failure(`${setting?.name} is "${setting?.value}". Set it to seconds, or to a duration such as 30s.`);
-  return seconds * 1000 || DEFAULT_TIMEOUT_MS;
+  }
+  return timeoutMs(seconds);
 }
 
 function parseCount(setting: Setting | undefined): number | undefined {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { FAULTS } from "../support/fault-proxy.ts";
 import { Home } from "../support/home.ts";
 import { issuer } from "../support/issuers.ts";
-import { startVault } from "../support/vault.ts";
+import { grants, startVault } from "../support/vault.ts";
 import { startRig } from "../support/workspace.ts";
 
 const KV_WRITE = /^POST \/v1\/secret\/data\//;
@@ -133,6 +133,59 @@ test("a stranger who wins the race for the version keeps it", async () => {
   expect([await space.live(), await space.inKv()]).toEqual([[], "theirs"]);
 });
 
+test("a stranger's write is not taken for ours when our own was lost", async () => {
+  rig.vaultProxy.failWhen(KV_WRITE, (call) => foreignWrite().then(() => FAULTS["reset before the server acts"](call)));
+  expect((await space.apply(config)).error).toContain("so it was revoked");
+  await rig.heal();
+  expect([(await space.apply(config)).error, await space.inKv()]).toEqual([
+    expect.stringContaining("no provider wrote"),
+    "theirs",
+  ]);
+});
+
+test("a write that was given up on cannot land late", async () => {
+  let late;
+  const holdBack = (call) => {
+    late = call.forward;
+    call.answer(504, "");
+  };
+  rig.vaultProxy.failWhen(KV_WRITE, holdBack, 1);
+  expect((await space.apply(config)).error).toBe("");
+  expect([(await late()).status, (await space.plan(config)).action]).toEqual([400, "none"]);
+});
+
+test("a login steps over the record of a provider that failed half-way", async () => {
+  await api("POST", "metadata", { custom_metadata: { "terraform-provider-versions": "1" } });
+  const [folder, host] = space.kvKey.split("/");
+  await new Home(vault.env).helper([`--vault-path=secret/${folder}`, "store", host], { input: '{"token":"mine"}' });
+  expect([(await space.apply(config)).error, await space.inKv()]).toEqual([
+    expect.stringContaining("no provider wrote"),
+    "mine",
+  ]);
+});
+
+test("a policy that cannot write may plan, and costs no token at apply", async () => {
+  space.env.VAULT_TOKEN = await vault.tokenFor(grants({ "secret/metadata/*": ["read"] }));
+  expect((await space.plan(config)).error).toBe("");
+  expect([(await space.apply(config)).error, rig.minted()]).toEqual([
+    expect.stringContaining('lacks "update" on secret/data/'),
+    [],
+  ]);
+});
+
+test("a mistyped path does not cost the token that works", async () => {
+  space.createFirst = false;
+  await space.apply(config);
+  expect((await space.apply({ vault_kv: { path: "secert/x" } })).error).toContain("no mount");
+  expect(await space.live()).toEqual([space.state.id]);
+});
+
+test("a token that ends outside is reported with the path that still holds it", async () => {
+  await space.apply(config);
+  await rig.service.revoke(space.args, space.state.id);
+  expect((await space.destroy()).warning).toContain(space.kv.path);
+});
+
 test("a failed write leaves no record that would claim a later login", async () => {
   rig.vaultProxy.failWhen(KV_WRITE, FAULTS["reset before the server acts"]);
   await space.apply(config);
@@ -146,8 +199,9 @@ test("the helper serves a provider's token, and will not replace or forget it", 
   const [folder, host] = space.kvKey.split("/");
   const helper = (verb) =>
     new Home(vault.env).helper([`--vault-path=secret/${folder}`, verb, host], { input: '{"token":"mine"}' });
-  for (const verb of ["store", "forget"])
+  for (const verb of ["store", "forget"]) {
     expect(await helper(verb)).toMatchObject({ status: 1, stderr: expect.stringContaining("a provider manages") });
+  }
   expect(JSON.parse((await helper("get")).stdout)).toEqual({ token: rig.minted()[0] });
   await space.destroy();
   expect((await helper("store")).status).toBe(0);

@@ -69,8 +69,9 @@ test.each(["keenauth_directory_token", "sealed_gitlab_access_token"])(
         if (action === "revoke outside" && before) await rig.service.revoke(space.args, before);
         if (action === "delete in KV") await vault.api("DELETE", `secret/data/${space.kvKey}`);
         const act = () => (action === "destroy" ? space.destroy() : space.apply(config()));
-        for (const { proxy, at, name, lasting } of faults)
+        for (const { proxy, at, name, lasting } of faults) {
           await rig.proxies[proxy].failAt(at, FAULTS[name], { lasting });
+        }
         let { error } = await act();
         await rig.heal();
 

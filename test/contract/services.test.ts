@@ -129,6 +129,17 @@ test("Gitea: tokens on later pages are kept, with one request a page, and a shif
   expect((await space.apply({ ...encrypted, scopes: ["nonsense"] })).error).toContain("Check scopes");
 });
 
+test("Gitea: a user who is out of sight keeps the token in state", async () => {
+  const { service, space } = await setUp("sealed_gitea_token");
+  await space.apply(encrypted);
+  const { username } = space.args;
+  await service.api("PATCH", `admin/users/${username}`, { login_name: username, visibility: "private" });
+  space.env.GITEA_USERNAME = await service.addUser();
+  expect((await space.refresh()).error).toContain("may not manage");
+  expect((await space.destroy({ refresh: false })).error).toContain("may not manage");
+  expect(await space.live()).toEqual([space.state.id]);
+});
+
 test("HCP Terraform: a team that is out of sight keeps its token in state", async () => {
   const { service, space } = await setUp("sealed_tfe_team_token");
   await space.apply({ ...encrypted, description: "CI", expires_in_days: 10 });
@@ -160,8 +171,9 @@ test.each(["sealed_tfe_team_token", "sealed_gitlab_access_token"])(
 test("GitLab: a group's token gets its level, and exactly one owner is needed", async () => {
   const { service, space } = await setUp("sealed_gitlab_access_token");
   const group = service.server.addParent("groups");
-  for (const owners of [{ group }, { project: null }])
+  for (const owners of [{ group }, { project: null }]) {
     expect((await space.plan({ ...encrypted, ...owners })).error).toContain("either project or group");
+  }
   expect(await space.plan({ ...encrypted, access_level: "admin" })).toMatchObject({ path: "access_level" });
   await space.apply({ ...encrypted, project: null, group, access_level: "Developer" });
   expect(service.tokens.get(space.state.id)).toMatchObject({

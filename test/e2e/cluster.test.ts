@@ -45,10 +45,11 @@ async function startCluster() {
     node.vault = vaultApi(node.url, token);
     if (node !== nodes[0]) await node.vault.api("POST", "sys/storage/raft/join", { leader_api_addr: nodes[0].url });
     await node.vault.api("POST", "sys/unseal", { key: keys[0] });
-    if (node === nodes[0])
+    if (node === nodes[0]) {
       await waitFor("a leader", () =>
         node.vault.api("POST", "sys/storage/raft/autopilot/configuration", { server_stabilization_time: "1s" }),
       );
+    }
   }
   await waitFor(
     "three voters",
@@ -89,8 +90,9 @@ test("through a step-down and a killed leader, every call to a surviving node su
           const host = `host-${crypto.randomUUID()}.example`;
           expect(await call("store", host, JSON.stringify({ token: host }))).toMatchObject({ status: 0, stderr: "" });
           stored.push(host);
-          for (const known of [host, stored[0]])
+          for (const known of [host, stored[0]]) {
             expect(await call("get", known)).toMatchObject({ stdout: `{"token":"${known}"}\n`, stderr: "" });
+          }
         }),
       );
     }

@@ -74,6 +74,14 @@ describe("import", () => {
     expect(await stored("conflict.example")).toEqual({ token: "in Vault" });
   });
 
+  test("moves nothing to a place that the CLIs do not read", async () => {
+    home.write(FILE, text);
+    expect(await home.helper(["import", "--vault-path=secret/typo"])).toMatchObject(refusal(/another place/));
+    expect((await home.helper(["import", `--vault-path=secret/${folder}`])).status).toBe(0);
+    const got = await home.helper(["get", "b.example"], { env: { TF_TOKEN_VAULT_PATH: "secret/left-over" } });
+    expect(got.stdout).toContain("s3cret-b");
+  });
+
   test("keeps an entry that does not read back equal, or that changed meanwhile", async () => {
     const proxy = await startProxy(vault.url);
     onTestFinished(proxy.stop);
@@ -103,8 +111,9 @@ describe("import", () => {
 describe("list", () => {
   test("shows live hosts with version and time, and reads no value", async () => {
     expect((await home.helper(["list"])).stdout).toContain("No host is stored");
-    for (const host of ["a.example", "a.example", "gone.example", "sub/b.example"])
+    for (const host of ["a.example", "a.example", "gone.example", "sub/b.example"]) {
       await put(host, { token: "s3cret" });
+    }
     await vault.api("DELETE", `secret/data/${folder}/gone.example`);
     expect(JSON.parse((await home.helper(["list", "--json"])).stdout)).toEqual([
       { host: "a.example", version: 2, stored_at: expect.stringMatching(/^\d{4}-.*Z$/), by_provider: false },
@@ -201,8 +210,9 @@ describe("exec", () => {
       "TF_TOKEN_localhost:8443=for localhost:8443",
       "TF_TOKEN_my__host_example=for my-host.example",
     ]);
-    for (const hosts of ["*.example", "my-host.example,absent.example"])
+    for (const hosts of ["*.example", "my-host.example,absent.example"]) {
       expect(await variables([`--hosts=${hosts}`])).toEqual(["TF_TOKEN_my__host_example=for my-host.example"]);
+    }
     expect(await variables(["--hosts=*.example"], { TF_TOKEN_my__host_example: "mine" })).toEqual([
       "TF_TOKEN_my__host_example=mine",
     ]);
@@ -221,6 +231,9 @@ describe("exec", () => {
     child.kill("SIGTERM");
     expect((await done).status).toBe(9);
     expect((await home.helper(["exec", "--", "no-such-command"])).status).toBe(127);
+    expect((await home.helper(["exec", "--", home.write("script", "#!/nonexistent", 0o755)])).status).toBe(126);
+    await put("nul.example", { token: "a\0b" });
+    expect(await home.helper(["exec", "--", "true"])).toMatchObject(refusal(/nul.example does not fit/));
     expect(await home.helper(["exec", "--", "echo", "ran"], { env: { VAULT_TOKEN: "bogus" } })).toMatchObject(
       refusal(/vault login/),
     );
@@ -294,8 +307,9 @@ describe("reveal", () => {
     "opens a ciphertext and a wrap, with %s in the input and the key",
     async (_, save) => {
       const keyFile = home.write("key.pem", save(key.privatePem));
-      for (const input of [ciphertext.replace(/.{76}/g, "$&\n"), `"${ciphertext}"`, await wrap()])
+      for (const input of [ciphertext.replace(/.{76}/g, "$&\n"), `"${ciphertext}"`, await wrap()]) {
         expect(await reveal(save(`${input}\n`), keyFile)).toMatchObject(REVEALED);
+      }
     },
   );
 
@@ -314,6 +328,8 @@ describe("reveal", () => {
     const result = await reveal(await wrap(), recipient().keyFile);
     expect(result).toMatchObject(refusal(/does not open/));
     expect(await reveal(result.stderr.trim().split("\n").at(-1))).toMatchObject(REVEALED);
+    const broken = `echo ${await wrap()} | { sleep 0.3; "$0" reveal --key ${key.keyFile}; } | true`;
+    expect((await run(["sh", "-c", broken, HELPER], { env: home.env })).stderr).toContain(ciphertext);
     const other = await reveal(await wrap(undefined, { other: "content" }));
     expect([other.status, JSON.parse(other.stdout)]).toEqual([1, { other: "content" }]);
   });

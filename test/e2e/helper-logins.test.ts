@@ -94,8 +94,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     const flags = ["--auth=jwt", `--auth-mount=${mount}`, "--role=ci"];
     const jwt = issuer.sign({ ...claims, aud: "vault" });
     await expectLogin(flags, { VAULT_JWT: jwt });
-    for (const save of Object.values(SAVED_FORMS))
+    for (const save of Object.values(SAVED_FORMS)) {
       await expectLogin([...flags, `--jwt-file=${home.write("jwt", save(`${jwt}\n`))}`]);
+    }
     expect(await get(flags, { VAULT_JWT: issuer.sign({ ...claims, aud: "other" }) })).toMatchObject(
       failure(/rejected the jwt login.*audience/),
     );
@@ -202,8 +203,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     );
     await waitFor(kind, async () => (await get([], { VAULT_AGENT_ADDR: `http://127.0.0.1:${port}` })).status === 0);
     // Twice, since a revoked shared token would fail the second.
-    for (const _ of [1, 2])
+    for (const _ of [1, 2]) {
       expect(await get([], { VAULT_ADDR: `unix://${socket}`, HTTP_PROXY: "http://127.0.0.1:1" })).toMatchObject(FOUND);
+    }
   });
 
   describe("within one CLI command", () => {

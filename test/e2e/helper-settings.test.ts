@@ -158,9 +158,18 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     const none = { VAULT_TOKEN: "" };
     home.write(".vault-token", "wrong");
     expect(await get()).toMatchObject(FOUND);
-    const helper = home.write("my tools/$(helper)", `#!/bin/sh\n[ "$1" = get ] && echo ${vault.token}`, 0o755);
+    const helper = home.write(
+      "my tools/$(helper)",
+      `#!/bin/sh\n[ "$1 $VAULT_ADDR" = "get ${vault.url}" ] && echo ${vault.token}`,
+      0o755,
+    );
     home.write(".vault", `// Ours.\ntoken_helper = "${helper}"\n`);
     expect(await get(none)).toMatchObject(FOUND);
+    expect(
+      await get({ ...none, VAULT_ADDR: "https://other.test", VAULT_CLIENT_TIMEOUT: "9999h" }, [
+        `--address=${vault.url}`,
+      ]),
+    ).toMatchObject(FOUND);
     home.write(".vault", "token_helper = [");
     expect(await get(none)).toMatchObject(failure(/\.vault is not valid HCL/));
     expect(
@@ -270,7 +279,8 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       failure(/VAULT_DISABLE_REDIRECTS/),
     );
     expect(active.log).toEqual([]);
-    expect(await get({ VAULT_ADDR: plain.url.origin })).toMatchObject(FOUND);
+    expect(await get({ VAULT_ADDR: plain.url.origin, VAULT_HEADERS: '{"X-Gate":"key"}' })).toMatchObject(FOUND);
+    expect(active.log[0].headers).not.toHaveProperty("x-gate");
     active.failWhen(/./, (call) => call.answer(307, "", { location: plain.url.origin + call.url }));
     expect(await get({ VAULT_ADDR: plain.url.origin, VAULT_MAX_RETRIES: "0" })).toMatchObject(
       failure(/redirect to each other/),

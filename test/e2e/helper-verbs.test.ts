@@ -61,8 +61,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
   test("each spelling of the folder is the same secret, in a nested mount too", async () => {
     const nested = await vault.mount({ path: `team/a/${mount}` });
     await store({ token: "t" }, { path: `${nested}/tf` });
-    for (const path of [`/${nested}/data/tf`, `${nested}/tf/`, ` ${nested}//tf`])
+    for (const path of [`/${nested}/data/tf`, `${nested}/tf/`, ` ${nested}//tf`]) {
       expect(await got({ path })).toEqual({ token: "t" });
+    }
     const { stdout } = await home.helper(["get", HOST], { env: { TF_TOKEN_VAULT_PATH: `${nested}/tf` } });
     expect(stdout).toBe('{"token":"t"}\n');
     expect((await home.helper(["-vault-path", `${nested}/data/tf`, "get", HOST])).stdout).toBe(stdout);
@@ -77,8 +78,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
   test("get under a data/ path is one connection and one request, found or not", async () => {
     await store({ token: "t" });
     const proxy = await startProxy(vault.url);
-    for (const host of [HOST, "registry.terraform.io"])
+    for (const host of [HOST, "registry.terraform.io"]) {
       await call("get", { host, path: `${mount}/data/tf`, env: { VAULT_ADDR: proxy.url } });
+    }
     expect(proxy.lines()).toEqual([HOST, "registry.terraform.io"].map((host) => `GET /v1/${mount}/data/tf/${host}`));
     expect(proxy.connections).toBe(2);
     await proxy.stop();
@@ -195,8 +197,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(await call("get", { host, flags, env })).toMatchObject({ ...SILENT, stdout: "{}\n" });
       expect(await store({ token: "t" }, { host, flags })).toMatchObject(failure(/outside --hosts/));
     }
-    for (const host of [HOST, "a.b.corp.example"])
+    for (const host of [HOST, "a.b.corp.example", "a.corp.example:8443"]) {
       expect(await store({ token: "t" }, { host, flags })).toMatchObject(SILENT);
+    }
   });
 
   test("a host is one key, as the CLIs spell it", async () => {
@@ -254,6 +257,7 @@ describe("the command line", () => {
     [["--version", "get", HOST], /does not take --version/],
     [["--vault-path=a/b", "get"], /takes one host/],
     [["--vault-path=a/b", "get", HOST, "more"], /takes one host/],
+    [["--vault-path=a/b", "--role=ci", "get", HOST], /Add --auth/],
     [[], /--help/],
   ])("%j fails", async (args, cause) => {
     expect(await home.helper(args)).toMatchObject(failure(cause));

@@ -79,6 +79,8 @@ describe("install", () => {
     expect((await home.helper(["install"])).stdout).not.toContain("Wrote");
     await home.helper(["install", "--hosts=b.example"]);
     expect(home.read(CONFIG).match(/--[^"]+/g)).toEqual(args.with(2, "--hosts=b.example"));
+    await install();
+    expect(home.read(CONFIG)).not.toContain("--hosts");
     expect(statSync(home.file(provider("sealed"))).ino).toBe(written);
 
     await vault.write(mount, "tf/b.example", { token: "t" });

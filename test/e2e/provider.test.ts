@@ -42,7 +42,6 @@ describe.each(CLIS)("with %s", (cli) => {
     const spki = (type, options) =>
       generateKeyPairSync(type, options).publicKey.export({ type: "spki", format: "pem" });
     const cases = [
-      ["public_key", key.privatePem, /private key/],
       ["public_key", spki("rsa", { modulusLength: 1024 }), /1024 bits/],
       ["public_key", spki("ec", { namedCurve: "P-256" }), /type is ec/],
       ["label", "", /1 to 100/],
@@ -59,16 +58,7 @@ describe.each(CLIS)("with %s", (cli) => {
       ["public_key", null, /nowhere to go/],
     ];
     const module = await home.module(cli, token(), { trace: false });
-    module.write("private.pem", key.privatePem);
-    module.set(
-      cases
-        .map(([name, value], n) =>
-          token({ [name]: value })
-            .replace('"test"', `"t${n}"`)
-            .replace(hcl(key.privatePem), 'file("private.pem")'),
-        )
-        .join(""),
-    );
+    module.set(cases.map(([name, value], n) => token({ [name]: value }).replace('"test"', `"t${n}"`)).join(""));
     const { status, stdout } = await module.run("plan", "-json");
     const diagnostics = stdout
       .trim()
@@ -80,7 +70,11 @@ describe.each(CLIS)("with %s", (cli) => {
         snippet: { code: expect.stringMatching(`^  ${name} = `) },
       });
     }
-    expect([status, stdout.includes(key.privatePem.split("\n")[3]), rig.minted()]).toEqual([1, false, []]);
+    expect([status, rig.minted()]).toEqual([1, []]);
+
+    const { text } = await module.set(token({ public_key: key.privatePem })).plan();
+    expect(text).toMatch(/Invalid public_key.*This is a private key/);
+    expect(text).not.toContain(key.privatePem.split("\n")[3]);
   });
 
   test("defaults show in state, another spelling is no change, and a ttl changes in place", async () => {

@@ -81,7 +81,7 @@ export async function startGitea() {
       await api("POST", "admin/users", {
         username: name,
         email: `${name}@example.com`,
-        password: unique("password"),
+        password,
         must_change_password: false,
       });
       return name;

@@ -98,8 +98,9 @@ export class Home {
     for (const name of this.files()) {
       const bytes = readFileSync(this.file(name));
       const zipped = bytes.subarray(0, 2).toString() === "PK";
-      for (const content of zipped ? Object.values(unzipSync(bytes)) : [bytes])
+      for (const content of zipped ? Object.values(unzipSync(bytes)) : [bytes]) {
         places.push([name, Buffer.from(content)]);
+      }
     }
     return [...new Set(places.filter(([, bytes]) => holdsSecret(bytes, secrets)).map(([name]) => name))];
   }
@@ -161,8 +162,9 @@ export class Module {
 
   async must(...args) {
     const result = await this.run(...args);
-    if (result.status !== 0)
+    if (result.status !== 0) {
       throw new Error(`${args.join(" ")} ended with ${result.status}:\n${result.stdout}${result.stderr}`);
+    }
     return result;
   }
 

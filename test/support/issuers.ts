@@ -70,8 +70,9 @@ export const ISSUERS = [
         live: async (args) => (await vault.request("GET", `${role(args)}/secret-id?list=true`)).data?.keys ?? [],
         async works(token, args) {
           // A look-up first, since failed logins would lock the role.
-          if ((await vault.request("POST", `${role(args)}/secret-id/lookup`, { secret_id: token })).status !== 200)
+          if ((await vault.request("POST", `${role(args)}/secret-id/lookup`, { secret_id: token })).status !== 200) {
             return false;
+          }
           const { role_id } = (await vault.api("GET", `${role(args)}/role-id`)).data;
           return (await vault.request("POST", "auth/approle/login", { role_id, secret_id: token })).status === 200;
         },

@@ -35,8 +35,9 @@ export const run = (command, options) => start(command, options).done;
 
 export async function mustRun(command, options) {
   const result = await run(command, options);
-  if (result.status !== 0)
+  if (result.status !== 0) {
     throw new Error(`${command.join(" ")} ended with ${result.status}:\n${result.stdout}${result.stderr}`);
+  }
   return result;
 }
 
@@ -51,8 +52,9 @@ export async function runInTerminal(command, { answers = {}, ...options } = {}) 
       cols: 200,
       data(terminal, bytes) {
         screen += Buffer.from(bytes).toString();
-        for (const [prompt, answer] of pending)
+        for (const [prompt, answer] of pending) {
           if (screen.includes(prompt) && pending.delete(prompt)) terminal.write(answer);
+        }
       },
       exit: closed.resolve,
     },

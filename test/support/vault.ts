@@ -32,8 +32,9 @@ export function vaultApi(url, rootToken, tls) {
     async mount({ path = unique("kv"), version = 2, config = {} } = {}) {
       await api("POST", `sys/mounts/${path}`, { type: "kv", options: { version: String(version) } });
       // A new v2 mount refuses calls for a moment.
-      if (version === 2)
+      if (version === 2) {
         await waitFor("the mount", () => api("POST", `${path}/config`, { max_versions: 0, ...config }));
+      }
       return path;
     },
     async enableAuth(type, path = unique(type)) {

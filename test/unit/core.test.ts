@@ -60,8 +60,9 @@ describe("RSA", () => {
       (text) => text.replaceAll("\n", " "),
       (text) => `Ann's key:\n${text}`,
     ];
-    for (const save of forms)
+    for (const save of forms) {
       for (const text of [pem, pkcs1]) expect(parsePublicKey(save(text)).equals(parsePublicKey(pem))).toBe(true);
+    }
   });
 
   test("what is not a usable key is named, with the command that makes one, and never quoted", async () => {
@@ -83,8 +84,9 @@ describe("RSA", () => {
       [pem + recipient().pem, /more than one/],
       ["key.pub.pem", /file\("key.pub.pem"\)/],
     ];
-    for (const [text, cause] of cases)
+    for (const [text, cause] of cases) {
       expect(() => parsePublicKey(text)).toThrow(new RegExp(`^(?!.*\\w{40})(?!.*c2Vj).*${cause.source}`, "s"));
+    }
   });
 });
 

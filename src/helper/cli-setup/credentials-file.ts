@@ -19,8 +19,9 @@ async function load(path: string): Promise<Content> {
   const refuse = (why: string): Failure =>
     new Failure(`${path} ${why}. It was left as it is. Correct it, then try again.`);
   const plain = parseJson(text);
-  if (!isObject(plain) || !isObject(plain.credentials ?? {}))
+  if (!isObject(plain) || !isObject(plain.credentials ?? {})) {
     throw refuse('is not JSON of the form {"credentials": {"HOST": {…}}}');
+  }
   if (hasDuplicateKey(text)) throw refuse("holds one key twice");
   const content = JSON.parse(text, (_, value: unknown, context?: { source: string }) =>
     typeof value === "number" && context ? rawJSON(context.source) : value,
@@ -40,7 +41,8 @@ export async function readEntries(path: string): Promise<FileEntry[]> {
 /** The file is read again, so that an entry that a login changed in the meantime stays. */
 export async function removeEntries(path: string, entries: FileEntry[]): Promise<void> {
   const content = await load(path);
-  for (const { name, json } of entries)
+  for (const { name, json } of entries) {
     if (JSON.stringify(content.credentials[name]) === json) delete content.credentials[name];
+  }
   await writeAtomically(await realpath(path), `${JSON.stringify(content, null, 2)}\n`, 0o600);
 }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { posix, win32 } from "node:path";
 import { type Environment, firstSet, homeOf } from "../../core/environment.ts";
+import { errorCode, Failure } from "../../core/failure.ts";
 
 export type CliName = "OpenTofu" | "Terraform";
 
@@ -24,7 +25,11 @@ export function configOverride({ env }: Environment): { name: string; value: str
 }
 
 export function namesIn(folder: string): string[] {
-  return existsSync(folder) ? readdirSync(folder).sort() : [];
+  try {
+    return existsSync(folder) ? readdirSync(folder).sort() : [];
+  } catch (error) {
+    throw new Failure(`Cannot list ${folder}: ${errorCode(error)}. Check that it is a folder that you may read.`);
+  }
 }
 
 export function tfrcFilesIn(folder: string, environment: Environment): string[] {

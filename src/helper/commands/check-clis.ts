@@ -26,7 +26,7 @@ export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
       (file) =>
         existsSync(file) && !places.some(({ configFiles }) => configFiles.some((read) => resolve(read) === file)),
     );
-  for (const file of unread)
+  for (const file of unread) {
     checks.push(
       warned(
         "unread file",
@@ -34,6 +34,7 @@ export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
         "Move its settings into a file that is read, or name it in TF_CLI_CONFIG_FILE.",
       ),
     );
+  }
   try {
     for (const place of places) checks.push(checkHelper(place, await readConfiguration([place]), io, screen));
     const configuration = await readConfiguration(places);
@@ -57,18 +58,20 @@ function checkHelper(place: Places, { helpers }: Configuration, io: Io, screen: 
         )
       : failed(name, "No credentials_helper is configured, so a login writes plain text.", INSTALL);
   }
-  if (second)
+  if (second) {
     return failed(
       name,
       `Both ${screen.path(helper.file)} and ${screen.path(second.file)} configure a helper.`,
       "Remove one of the blocks.",
     );
-  if (helper.name !== "vault")
+  }
+  if (helper.name !== "vault") {
     return failed(
       name,
       `${screen.path(helper.file)} configures the helper "${helper.name}".`,
       `Remove that block. ${INSTALL}`,
     );
+  }
   const [executable] = helperExecutables(place, io);
   if (!executable) return failed(name, "The helper is configured but missing, so a login writes plain text.", INSTALL);
   try {
@@ -98,8 +101,9 @@ function checkRivals({ credentials }: Configuration, io: Io, screen: Screen): Ch
     ),
   );
   const variables = Object.keys(io.env).filter((name) => name.startsWith("TF_TOKEN_") && name !== PATH_VARIABLE);
-  if (variables.length > 0)
+  if (variables.length > 0) {
     checks.push(failed("token variables", `The environment outranks the helper: ${some(variables)}.`, "Unset them."));
+  }
   return checks.length > 0 ? checks : [passed("plain-text tokens", "No file or variable outranks the helper.")];
 }
 

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { matching } from "../../core/http.ts";
 import { isLoopback } from "../../core/proxy.ts";
+import { type Need, readCapabilities } from "../../vault/capabilities.ts";
 import type { Vault } from "../../vault/client.ts";
 import { type KvPath, lookUpSelf } from "../../vault/kv-path.ts";
 import { addressVariable, trimSlashes, vaultVariable } from "../../vault/settings.ts";
@@ -109,14 +110,8 @@ async function checkToken(vault: Vault): Promise<Check> {
 
 async function checkCapabilities(vault: Vault, secret: KvPath): Promise<Check[]> {
   const [data, metadata] = [secret.api("data"), secret.api("metadata")];
-  const request = {
-    method: "POST",
-    path: "sys/capabilities-self",
-    body: { paths: [data, metadata] },
-    repeatable: true,
-  } as const;
-  const { data: granted } = await vault.fetch(request, v.object({ data: v.record(v.string(), v.array(v.string())) }));
-  const needs: Record<string, [capability: string, path: string][]> = {
+  const lacking = await readCapabilities(vault, [data, metadata]);
+  const needs: Record<string, Need[]> = {
     get: [["read", data]],
     store: [
       ["read", data],
@@ -129,11 +124,8 @@ async function checkCapabilities(vault: Vault, secret: KvPath): Promise<Check[]>
     ],
   };
   return Object.entries(needs).map(([verb, needed]) => {
-    const lacking = needed.filter(
-      ([capability, path]) => !granted[path]?.some((held) => held === capability || held === "root"),
-    );
-    if (lacking.length === 0) return passed(verb, "The policy allows it.");
-    const detail = `The policy lacks ${lacking.map(([capability, path]) => `"${capability}" on ${path}`).join(" and ")}.`;
-    return failed(verb, detail, `Ask for the policy that \`${NAME} policy\` prints.`);
+    const missing = lacking(needed);
+    if (!missing) return passed(verb, "The policy allows it.");
+    return failed(verb, `The policy lacks ${missing}.`, `Ask for the policy that \`${NAME} policy\` prints.`);
   });
 }

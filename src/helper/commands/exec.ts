@@ -1,4 +1,4 @@
-import { Failure } from "../../core/failure.ts";
+import { errorCode, Failure } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import { readSecret } from "../../vault/kv.ts";
 import { withInstalledFlags } from "../cli-setup/configuration.ts";
@@ -6,6 +6,9 @@ import { NAME } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import { folderPath, listHosts, verifiedFolder, withVault } from "../store.ts";
 import type { Command } from "./command.ts";
+
+/** Linux takes 128 KiB for a name and its value, and Windows a quarter of that. */
+const MAX_VARIABLE_LENGTH = 32_000;
 
 export const exec: Command = {
   description: "Run the command after -- with TF_TOKEN_* set, for tools that never call helpers",
@@ -27,14 +30,23 @@ export const exec: Command = {
       const hosts = (filter.names ?? (await listHosts(vault, folder, filter))).filter((host) => !host.includes("_"));
       const variable = async (host: string) => {
         const token = (await readSecret(vault, folder.child(host))).data?.token;
-        return typeof token === "string"
-          ? [[`TF_TOKEN_${host.replaceAll("-", "__").replaceAll(".", "_")}`, token]]
-          : [];
+        if (typeof token !== "string") return [];
+        if (token.includes("\0") || token.length > MAX_VARIABLE_LENGTH) {
+          throw new Failure(
+            `The token of ${host} does not fit in a variable. Store it again, or leave it out with --hosts.`,
+          );
+        }
+        return [[`TF_TOKEN_${host.replaceAll("-", "__").replaceAll(".", "_")}`, token]];
       };
       return (await mapInParallel(hosts, screen.counting("Reading", hosts.length, variable))).flat();
     });
     await screen.endProgress();
     // A variable that is already set wins, as it does over the helper.
-    return io.become(file, argv, { ...Object.fromEntries(variables), ...io.env });
+    return io.become(file, argv, { ...Object.fromEntries(variables), ...io.env }).catch(async (error: unknown) => {
+      await io.stderr(
+        `${NAME}: The command cannot be run (${errorCode(error)}). Check its #! line, or narrow --hosts.\n`,
+      );
+      return 126;
+    });
   },
 };

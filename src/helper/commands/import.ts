@@ -3,12 +3,13 @@ import { explain, Failure, failedWith } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import type { Vault } from "../../vault/client.ts";
 import { readSecret } from "../../vault/kv.ts";
-import type { KvPath } from "../../vault/kv-path.ts";
+import { cleanPath, type KvPath } from "../../vault/kv-path.ts";
+import { trimSlashes } from "../../vault/settings.ts";
 import { installedFlags } from "../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
 import { bothPlaces } from "../cli-setup/places.ts";
 import { parseCredentials } from "../credentials.ts";
-import { NAME } from "../flags.ts";
+import { type Flags, NAME } from "../flags.ts";
 import { HostFilter, parseHost } from "../hosts.ts";
 import { folderPath, putCredentials, verifiedFolder, withVault } from "../store.ts";
 import type { Command } from "./command.ts";
@@ -40,6 +41,7 @@ export const importFile: Command = {
     screen.progress("Asking Vault");
     const outcomes = await withVault(flags, io, async (vault) => {
       const folder = await verifiedFolder(vault, path);
+      if (installed) await refuseAnotherPlace(vault, folder, installed.flags, typed);
       let outage: unknown;
       const attempt = async (entry: FileEntry): Promise<Outcome> => {
         try {
@@ -66,6 +68,22 @@ export const importFile: Command = {
   },
 };
 
+/** The CLIs would lose the tokens if they went anywhere but where the installed flags say. */
+async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Flags, typed: Flags): Promise<void> {
+  const differs = (name: "address" | "namespace"): boolean =>
+    trimSlashes(installed[name] ?? vault.settings[name]) !== vault.settings[name];
+  const path = typed["vault-path"] && installed["vault-path"];
+  if (
+    differs("address") ||
+    differs("namespace") ||
+    (path && String(await verifiedFolder(vault, cleanPath(path))) !== String(folder))
+  ) {
+    throw new Failure(
+      "The CLIs read from another place than these flags name, so nothing was moved. Leave the flags out, or run install with them first.",
+    );
+  }
+}
+
 async function move(
   entry: FileEntry,
   vault: Vault,
@@ -79,8 +97,9 @@ async function move(
   const path = folder.child(host);
   const written = !dryRun && (await putCredentials(vault, path, credentials, (stored) => !stored.data));
   const { data } = await readSecret(vault, path);
-  if (Bun.deepEquals(data, credentials, true))
+  if (Bun.deepEquals(data, credentials, true)) {
     return { mood: "good", text: written ? `moved to ${path}` : `already in ${path}` };
+  }
   if (dryRun && !data) return { mood: "good", text: `would move to ${path}` };
   if (written) throw new Failure(`${path} did not read back equal. Run import again.`);
   return {

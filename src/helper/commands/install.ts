@@ -5,7 +5,7 @@ import { errorCode, Failure } from "../../core/failure.ts";
 import { hclString } from "../../core/hcl.ts";
 import { VERSION } from "../../core/version.ts";
 import { locate } from "../../vault/kv-path.ts";
-import { helperExecutables, readConfiguration } from "../cli-setup/configuration.ts";
+import { helperExecutables, readConfiguration, withInstalledFlags } from "../cli-setup/configuration.ts";
 import {
   bothPlaces,
   type CliName,
@@ -17,7 +17,7 @@ import {
 } from "../cli-setup/places.ts";
 import { type Receipt, readReceipt, writeReceipt } from "../cli-setup/receipt.ts";
 import { writeAtomically } from "../cli-setup/write-atomically.ts";
-import { type Flags, NAME, parseCommandLine } from "../flags.ts";
+import { type Flags, NAME } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import type { Io } from "../io.ts";
 import { folderPath, verifiedFolder, withVault } from "../store.ts";
@@ -60,12 +60,14 @@ export const install: Command = {
     const receipt = (await readReceipt(target.configFolder)) ?? { files: [], folders: [] };
     const executables = await executablesToInstall(target, receipt, io);
     const rival = places.flatMap((place) => helperExecutables(place, io)).find((path) => path !== executables[0]?.path);
-    if (rival)
+    if (rival) {
       throw new Failure(`The CLIs may run ${rival} in the place of this helper. Remove it, then run install again.`);
+    }
     if (existsSync(configFile) && !receipt.files.includes(configFile)) throw notOurs(configFile);
 
     screen.progress("Checking the path with Vault");
-    const flags = await verifiedFlags({ ...parseCommandLine(helpers[0]?.args ?? []).flags, ...typed }, io);
+    // With a path, the flags are a whole set. Without one, they amend those that are installed.
+    const flags = await verifiedFlags(typed["vault-path"] ? typed : await withInstalledFlags(typed, io), io);
     // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
     const files = [
       ...executables,

@@ -34,9 +34,9 @@ export const list: Command = {
     });
 
     if (flags.json) await screen.printJson(stored);
-    else if (stored.length === 0)
+    else if (stored.length === 0) {
       await screen.print(`No host is stored under ${path}. Store one with \`tofu login HOST\`.`);
-    else {
+    } else {
       const rows = stored.map((entry) => [
         entry.host,
         String(entry.version),

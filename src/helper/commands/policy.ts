@@ -36,10 +36,11 @@ export const policy: Command = {
     if (!grants) throw new Failure(`--for takes one of ${Object.keys(POLICIES).join(", ")}.`);
     const flags = await withInstalledFlags(typed, io);
     const path = folderPath(flags, io);
-    if (/[*+]/.test(path))
+    if (/[*+]/.test(path)) {
       throw new Failure(
         `${path} holds * or +, which a policy would take for a wildcard. Choose a folder without them.`,
       );
+    }
     screen.progress("Asking Vault for the mount");
     // Only after a single name is data/ sure to mark the end of the mount.
     const spelled = asSpelled(path);

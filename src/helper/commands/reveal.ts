@@ -21,10 +21,12 @@ export const reveal: Command = {
   flags: ["key"],
   async run(invocation) {
     const { flags, io, screen } = invocation;
-    if (!flags.key)
+    if (!flags.key) {
       throw new Failure(`reveal needs the private key, as in: tofu output -raw NAME | ${NAME} reveal --key key.pem`);
-    if (io.isTerminal("stdin"))
+    }
+    if (io.isTerminal("stdin")) {
       await io.stderr("Paste the ciphertext or wrapping token, then press Enter and Ctrl-D.\n");
+    }
     const bytes = await readUpTo(io.stdin(), MAX_INPUT_BYTES);
     // Mail folds lines, and `tofu output` without -raw adds quotes.
     const input = new TextDecoder().decode(bytes).replace(/[\s"]/g, "");
@@ -35,8 +37,11 @@ export const reveal: Command = {
       );
     }
     const key = await loadKey(flags.key, io);
-    const token = wrapped ? await openWrap(new Secret(input), key, invocation) : decrypt(key, input);
-    await screen.print(token.reveal());
+    const show = (ciphertext: string): Promise<void> =>
+      screen.print(decrypt(key, ciphertext).reveal()).catch(() => {
+        throw new Failure("The token could not be written to stdout. Check the command that reads it.");
+      });
+    await (wrapped ? openWrap(new Secret(input), show, invocation) : show(input));
     return 0;
   },
 };
@@ -46,12 +51,17 @@ async function loadKey(path: string, io: Io): Promise<KeyObject> {
   const [pem = ""] = pemOf("PRIVATE KEY", await readText(path, "--key"), `${path} (--key)`);
   if (!/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem)) return parsePrivateKey(pem);
   const passphrase = await askSecretly(io, "Passphrase for the key: ");
-  if (!passphrase)
+  if (!passphrase) {
     throw new Failure(`${path} needs a passphrase, and there is no terminal to ask on. Run reveal in a terminal.`);
+  }
   return parsePrivateKey(pem, passphrase);
 }
 
-async function openWrap(wrappingToken: Secret, key: KeyObject, { flags, io, screen }: Invocation): Promise<Secret> {
+async function openWrap(
+  wrappingToken: Secret,
+  show: (ciphertext: string) => Promise<void>,
+  { flags, io, screen }: Invocation,
+): Promise<void> {
   const vault = await Vault.open(await withInstalledFlags(flags, io), io);
   const spent = new Failure(
     `This wrap was already opened, has expired, or is not from ${vault.settings.address}. ` +
@@ -74,10 +84,10 @@ async function openWrap(wrappingToken: Secret, key: KeyObject, { flags, io, scre
     throw new Failure("This wrap holds no encrypted_token. It opens only once, so its content is on stdout.");
   }
   try {
-    return decrypt(key, ciphertext);
+    await show(ciphertext);
   } catch (error) {
     throw new Failure(
-      `${explain(error)}\nThe wrap opens only once. Keep this ciphertext, and give it to reveal with the right key:\n${ciphertext}`,
+      `${explain(error)}\nThe wrap opens only once. Keep this ciphertext, and give it to reveal in its place:\n${ciphertext}`,
     );
   }
 }

@@ -1,4 +1,4 @@
-import { Failure } from "../../core/failure.ts";
+import { Failure, failedWith } from "../../core/failure.ts";
 import type { Diagnostics, Path } from "./diagnostics.ts";
 import { type Attributes, isKnown, isValues, type Values } from "./schema.ts";
 
@@ -18,12 +18,14 @@ export function validateAttributes(
       } else if (attribute.type === "object") {
         if (isValues(value)) validateAttributes(attribute.attributes, value, diagnostics, path);
       } else if (isKnown(value)) {
-        if (typeof value === "object" && Object.values(value).includes(null))
+        if (typeof value === "object" && Object.values(value).includes(null)) {
           throw new Failure("It holds a null. Remove that element.");
+        }
         attribute.check?.(value as never);
       }
     } catch (error) {
-      diagnostics.fail(`Invalid ${path.join(".")}`, error, path);
+      // The CLI prints the source of the attribute that a diagnostic points at.
+      diagnostics.fail(`Invalid ${path.join(".")}`, error, failedWith(error, "private-key") ? undefined : path);
     }
   }
 }
@@ -40,8 +42,9 @@ export function wholeNumber(min: number, max: number): (value: number) => void {
 export function plainText(maxLength: number): (value: string) => void {
   return (value) => {
     const length = [...value].length;
-    if (length < 1 || length > maxLength)
+    if (length < 1 || length > maxLength) {
       throw new Failure(`It must have 1 to ${maxLength} characters, and has ${length}.`);
+    }
     if (/\p{Cc}/u.test(value)) throw new Failure("It holds a control character, such as a line break. Remove it.");
     if (/^\s|\s$/.test(value)) throw new Failure("It begins or ends with white space. Remove that.");
   };
@@ -49,6 +52,7 @@ export function plainText(maxLength: number): (value: string) => void {
 
 export function someWords(values: string[]): void {
   if (values.length === 0) throw new Failure("It is empty. Give at least one.");
-  if (!values.every((value) => /^[\w:.-]+$/.test(value)))
+  if (!values.every((value) => /^[\w:.-]+$/.test(value))) {
     throw new Failure("Each element must be one word, with no space or comma.");
+  }
 }

@@ -26,7 +26,8 @@ export function serve<Context>(provider: Provider<Context>): void {
   });
   const ca = clientCertificate(process.env);
   const { env, platform, ppid: parent } = process;
-  const engine = new Engine(provider, { env, platform, now: Date.now }, () => isDestroying(parent, platform));
+  const environment = { env, platform, now: Date.now };
+  const engine = new Engine(provider, environment, () => isDestroying(parent, environment));
   const orphaned = (): boolean => process.ppid !== parent;
   const end = async (flushMs = 0): Promise<never> => {
     await engine.close();

@@ -34,12 +34,24 @@ const notFound = (reply: ApiReply): boolean =>
   matching(reply, 404, v.object({ message: v.string(), url: v.pipe(v.string(), v.endsWith("/api/swagger")) })) !==
   undefined;
 
-/** There is no read by id, so a token is gone only if a whole list lacks it. A list that shifted between pages is not whole. */
+/** Gitea also answers 404 for a user whom the caller may not see. Only the owner and administrators see every token. */
+async function confirmAccess(api: Api, user: string): Promise<void> {
+  const caller = (await api.call("GET", "/api/v1/user")).body(
+    200,
+    v.object({ login: v.string(), is_admin: v.boolean() }),
+  );
+  if (caller.is_admin || caller.login.toLowerCase() === user.toLowerCase()) return;
+  throw new Failure(
+    `${caller.login} may not manage ${user}'s tokens. Set GITEA_USERNAME to that user or an administrator.`,
+  );
+}
+
+/** There is no read by id, so a token is gone only if a whole list lacks it. One that shifted between pages may not be whole. */
 async function listTokens(api: Api, user: string): Promise<Listed> {
   const fetchPage = (number: number) => api.call("GET", `${tokensOf(user)}?limit=${PAGE_SIZE}&page=${number}`);
   for (let tries = 0; tries < LIST_TRIES; tries++) {
     const first = await fetchPage(1);
-    if (notFound(first)) return new Map();
+    if (notFound(first)) return confirmAccess(api, user).then(() => new Map());
     const total = first.headers.get("x-total-count");
     // The server may cap a page below our limit.
     const size = first.body(200, page).length;
@@ -107,7 +119,8 @@ export const gitea = defineService({
       },
       async revoke({ username }, id) {
         const reply = await api.call("DELETE", tokensOf(username) + path`/${id}`);
-        if (reply.status !== 204 && !notFound(reply)) throw reply.failure();
+        if (notFound(reply)) await confirmAccess(api, username);
+        else if (reply.status !== 204) throw reply.failure();
       },
       marks: true,
       async suspects({ username, name }, marker) {

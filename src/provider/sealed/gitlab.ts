@@ -105,8 +105,9 @@ export const gitlab = defineService({
   lifetime: lifetimeInDays,
   validate({ project, group }) {
     const both = typeof project === "string" && typeof group === "string";
-    if (both || (project === null && group === null))
+    if (both || (project === null && group === null)) {
       throw new AttributeFailure(["project"], "Set either project or group.");
+    }
   },
 
   async connect(context) {

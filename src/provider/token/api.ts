@@ -2,10 +2,10 @@ import type * as v from "valibot";
 import { firstSet } from "../../core/environment.ts";
 import { Failure } from "../../core/failure.ts";
 import { readText } from "../../core/files.ts";
-import { LostReply, matching, type Reply, type Route, send } from "../../core/http.ts";
+import { LostReply, matching, parseServerUrl, type Reply, type Route, send } from "../../core/http.ts";
 import { pemOf } from "../../core/pem.ts";
 import { isLoopback, standardProxy } from "../../core/proxy.ts";
-import { Again, DEFAULT_TIMEOUT_MS, deadlineIn, withRetries } from "../../core/retry.ts";
+import { Again, deadlineIn, timeoutMs, withRetries } from "../../core/retry.ts";
 import { revealAsJson, Secret } from "../../core/secret.ts";
 import { segment, shellWord } from "../../core/text.ts";
 import { parseDuration } from "../../core/time.ts";
@@ -109,8 +109,8 @@ export class Api {
 
   static async open(connection: Connection, context: Context): Promise<Api> {
     const { name, baseUrl, settings, ca_file: caFile, timeout } = connection;
-    const url = URL.parse(baseUrl);
-    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || /[?#]/.test(baseUrl)) {
+    const url = parseServerUrl(baseUrl);
+    if (!url) {
       throw new Failure(`${settings.address} is not an address. Write it as https://HOST, with no user name or query.`);
     }
     if (url.protocol === "http:" && !isLoopback(url)) {
@@ -125,12 +125,7 @@ export class Api {
       tls: { ca, rejectUnauthorized: true },
       proxy: (target) => standardProxy(context.environment.env, target),
     };
-    return new Api(
-      connection,
-      url.href.replace(/\/+$/, ""),
-      route,
-      (parseDuration(timeout ?? "") ?? 0) * 1000 || DEFAULT_TIMEOUT_MS,
-    );
+    return new Api(connection, url.href.replace(/\/+$/, ""), route, timeoutMs(parseDuration(timeout ?? "")));
   }
 
   /** A POST is sent again only after a 429, which says that it did nothing. */

@@ -9,8 +9,9 @@ import { publicKey } from "./sinks/encrypted.ts";
 function checkKvPath(text: string): void {
   const path = cleanPath(text);
   if (!path.includes("/")) throw new Failure("It must name a secret inside a mount, as in secret/tf/app.terraform.io.");
-  if (path.includes(ENTITY_TEMPLATE))
+  if (path.includes(ENTITY_TEMPLATE)) {
     throw new Failure("It holds a template, so each person's run would replace the token. Give a fixed path.");
+  }
 }
 
 /** Only Vault can tell whether a `data` is the API's prefix or a folder, so it is asked when nothing else differs. */

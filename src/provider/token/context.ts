@@ -16,8 +16,9 @@ import {
 const snakeCase = (name: string): string => name.replaceAll("-", "_");
 
 function checkAuth(method: string): void {
-  if (!AUTH_METHODS.includes(method))
+  if (!AUTH_METHODS.includes(method)) {
     throw new Failure(`It must be one of ${AUTH_METHODS.join(", ")}. For any other login, use Vault Agent.`);
+  }
 }
 
 /** The `vault` object of each provider, which mirrors the helper's flags. */

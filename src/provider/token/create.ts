@@ -59,8 +59,9 @@ async function searchAfterLostReply<Args>({ issuer, args }: Creation<Args>, mark
   const byHand = `  ${issuer.revokeCommand(args, "TOKEN_ID")}`;
   try {
     const suspects = await issuer.suspects(args, marker);
-    if (suspects.length === 0)
+    if (suspects.length === 0) {
       return ["None is there now, so apply again. Should one of that time turn up, revoke it:", byHand];
+    }
     const ours = suspects.filter((suspect) => suspect.ours);
     if (ours.length === 0) {
       const candidates = suspects.flatMap(({ id, createdAt }) => [
@@ -95,8 +96,9 @@ async function takeBack<Args>(
   cause: unknown,
 ): Promise<Failure> {
   const [revoked] = await Promise.allSettled([issuer.revoke(args, id), ...sinks.map((sink) => sink.withdraw(state))]);
-  if (revoked.status === "fulfilled")
+  if (revoked.status === "fulfilled") {
     return new Failure(`${explain(cause)}\n\nThe token ${id} could not be delivered, so it was revoked.`);
+  }
   return new Tainted(
     `${explain(cause)}\n\nThe token ${id} could not be delivered, and it is still valid. ${explain(revoked.reason)}\n` +
       "It is kept in state as tainted, for the next apply to revoke. If the service has no room for another token until then, revoke it first:\n" +

@@ -1,7 +1,7 @@
-import { failedWith } from "../../core/failure.ts";
+import { explain, failedWith } from "../../core/failure.ts";
 import { AttributeFailure } from "../framework/diagnostics.ts";
 import type { Operation, Plan } from "../framework/resource.ts";
-import { isKnown, type Values } from "../framework/schema.ts";
+import { isKnown, UNKNOWN, type Value, type Values } from "../framework/schema.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
 import type { Lifetime } from "./issuer.ts";
@@ -15,20 +15,27 @@ const KV_PATH = ["vault_kv", "path"];
 export async function planNewToken(planned: Values, { context }: Operation<Context>): Promise<void> {
   const { public_key: key, vault_wrap: wrap, vault_kv: kv = null } = planned;
   if (key === null || (wrap && typeof wrap === "object")) planned.encrypted_token = null;
-  if (wrap === null)
+  if (wrap === null) {
     Object.assign(planned, { wrapping_token: null, wrapping_accessor: null, wrapping_expires_at: null });
-  if (kv === null) Object.assign(planned, { vault_kv_version: null, vault_kv_written_at: null });
-  if (kv === null || !isKnown(kv)) return;
-  try {
-    await new KvSink(kv as NonNullable<TokenState["vault_kv"]>, context).check();
-  } catch (error) {
-    // Anything else may be mended by this same apply, which may create the mount or the policy. Apply checks again.
-    if (failedWith(error, "occupied", "not-kv2")) throw new AttributeFailure(KV_PATH, error.message);
   }
+  if (kv === null) Object.assign(planned, { vault_kv_version: null, vault_kv_written_at: null });
+  // Any other failure may be mended by this same apply, which may create the mount or the policy.
+  await checkKvPath(kv, context, (error) => failedWith(error, "occupied", "not-kv2"));
+}
+
+async function checkKvPath(kv: Value, context: Context, refuses: (error: unknown) => boolean): Promise<void> {
+  if (kv === null || !isKnown(kv)) return;
+  await new KvSink(kv as NonNullable<TokenState["vault_kv"]>, context).checkFree().catch((error: unknown) => {
+    if (refuses(error)) throw new AttributeFailure(KV_PATH, explain(error));
+  });
 }
 
 /** Acts on what the refresh found. */
-export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics }: Operation<Context>): void {
+export async function planExistingToken(
+  plan: Plan,
+  lifetime: Lifetime,
+  { context, diagnostics }: Operation<Context>,
+): Promise<void> {
   const { planned, replace } = plan;
   const prior = plan.prior as TokenState;
   const { refreshedAt, firstExpiry, kv, kvError } = plan.notes as TokenNotes;
@@ -36,8 +43,9 @@ export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics 
 
   // A resource that is moving its token elsewhere has no more need of the old path.
   const staying = !replace.some(([name, inner = "path"]) => name === "vault_kv" && inner === "path");
-  if (staying && kvError)
+  if (staying && kvError) {
     throw new AttributeFailure(KV_PATH, `Cannot tell whether ${path} still holds this token. ${kvError}`);
+  }
   if (staying && kv === "displaced by a stranger") {
     throw new AttributeFailure(
       KV_PATH,
@@ -45,6 +53,8 @@ export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics 
         "Choose another path, delete that secret with `vault kv delete`, or destroy this resource (on Windows, with -refresh=false).",
     );
   }
+  // The old token may be revoked before the new one is made, so a mistyped path must fail now.
+  if (!staying) await checkKvPath(planned.vault_kv ?? null, context, (error) => !failedWith(error, "not-yet-known"));
   if (replace.length > 0) return;
 
   if (kv === "deleted") {
@@ -59,12 +69,13 @@ export function planExistingToken(plan: Plan, lifetime: Lifetime, { diagnostics 
   if (kv === "displaced by a provider") {
     diagnostics.warn(
       "Another resource writes to the same path",
-      `Readers of ${path} get that resource's token and not this one. Give each its own path.`,
+      `Readers of ${path} get that resource's token and not this one. Give each its own path. If there is no other, a failed apply left that token: use -replace for this resource.`,
       KV_PATH,
     );
   }
 
-  const days = planned.rotate_before_days;
+  // Apply plans again with the value known, and must come to the same.
+  const days = planned.rotate_before_days === UNKNOWN ? prior.rotate_before_days : planned.rotate_before_days;
   if (typeof days !== "number") return;
   if (prior.expires_at === null) throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
   const token = {

@@ -1,4 +1,5 @@
 import { explain, failedWith } from "../../core/failure.ts";
+import type { Operation } from "../framework/resource.ts";
 import type { Values } from "../framework/schema.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
@@ -23,11 +24,17 @@ export async function refreshToken<Args>(
   issuer: Issuer<Args>,
   state: Args & TokenState,
   { firstExpiry }: TokenNotes,
-  context: Context,
+  { context, diagnostics }: Operation<Context>,
 ): Promise<{ state: Values; notes: TokenNotes } | null> {
   const [found, kvNotes] = await Promise.all([issuer.inspect(state, state.id ?? ""), inspectKv(state, context)]);
   const now = context.environment.now();
-  if (!found || Date.parse(found.expiresAt ?? "") <= now) return null;
+  if (!found || Date.parse(found.expiresAt ?? "") <= now) {
+    if (kvNotes.kv === "current") {
+      const detail = `${state.vault_kv?.path} holds it until a new one is written there. If none will be, remove it with \`vault kv delete\`.`;
+      diagnostics.warn("The token has expired or was revoked", detail);
+    }
+    return null;
+  }
   const unchanged = Math.abs(Date.parse(found.expiresAt ?? "") - Date.parse(state.expires_at ?? "")) < SAME_EXPIRY_MS;
   if (unchanged) return { state: {}, notes: { ...kvNotes, refreshedAt: now, firstExpiry } };
   // A token that never expires leaves no time in state, which would change with each run.

@@ -29,14 +29,15 @@ function tokenResource(service: Service): Resource<Context> {
           "vault_wrap needs public_key, since whoever reads state can open the wrap. Set public_key.",
         );
       }
-      if (key === null && kv === null)
+      if (key === null && kv === null) {
         throw new AttributeFailure(["public_key"], "The token has nowhere to go. Set public_key, vault_kv or both.");
+      }
       if (typeof days === "number") validateRotation(days, service.lifetime(typed(config)));
       service.validate?.(typed(config));
     },
 
     async plan(plan, operation) {
-      if (plan.prior) planExistingToken(plan, service.lifetime(typed(plan.prior)), operation);
+      if (plan.prior) await planExistingToken(plan, service.lifetime(typed(plan.prior)), operation);
       else await planNewToken(plan.planned, operation);
     },
 
@@ -49,12 +50,14 @@ function tokenResource(service: Service): Resource<Context> {
         stopping,
         now: context.environment.now,
       });
-      if (args.rotate_before_days !== null && state.expires_at === null)
+      if (args.rotate_before_days !== null && state.expires_at === null) {
         diagnostics.warn("The next plan will fail", NEVER_EXPIRES, ["rotate_before_days"]);
+      }
       return state;
     },
 
-    read: async (state, { context }, notes) => refreshToken(await issuerOf(context), typed(state), notes, context),
+    read: async (state, operation, notes) =>
+      refreshToken(await issuerOf(operation.context), typed(state), notes, operation),
 
     async delete(values, { context, diagnostics }) {
       const state = typed(values);

@@ -23,6 +23,12 @@ export async function prepareLogin(
   { env }: Environment,
 ): Promise<Login | undefined> {
   const { auth: method = "token", role } = options;
+  const stray = Object.entries(options).find(
+    ([name, value]) => /^(role$|auth-)|-file$/.test(name) && value !== undefined,
+  );
+  if (stray && !options.auth) {
+    throw new Failure(`--${stray[0]} is for a login, and none is chosen. Add --auth, or remove it.`);
+  }
   if (method === "token") return undefined;
 
   async function optional(name: "jwt" | "role-id" | "secret-id", defaultFile?: string): Promise<Secret | undefined> {

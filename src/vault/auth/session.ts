@@ -36,7 +36,7 @@ export class Session {
   /** What we would present to Vault. Asking costs no request. */
   credential(): Promise<Login | GivenToken> {
     this.#credential ??= prepareLogin(this.options, this.settings, this.environment).then<Login | GivenToken>(
-      (login) => login ?? findToken(this.environment, this.settings.timeoutMs),
+      (login) => login ?? findToken(this.settings, this.environment),
     );
     return this.#credential;
   }

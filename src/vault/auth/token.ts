@@ -2,7 +2,7 @@ import { type Environment, homeOf } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
 import { readIfPresent } from "../../core/files.ts";
 import { Secret } from "../../core/secret.ts";
-import { vaultVariable } from "../settings.ts";
+import { type Settings, vaultVariable } from "../settings.ts";
 
 /** A token that someone else obtained, and that is therefore never ours to revoke. */
 export interface GivenToken {
@@ -12,12 +12,12 @@ export interface GivenToken {
 }
 
 /** The token that the Vault CLI would use. */
-export async function findToken(environment: Environment, timeoutMs: number): Promise<GivenToken> {
+export async function findToken(settings: Settings, environment: Environment): Promise<GivenToken> {
   const variable = vaultVariable(environment.env, "TOKEN");
   if (variable) return given(variable.value, variable.name);
   const home = homeOf(environment);
   const helper = await findTokenHelper(environment, home);
-  if (helper) return given(await runTokenHelper(helper, environment, timeoutMs), `the token helper ${helper}`);
+  if (helper) return given(await runTokenHelper(helper, settings, environment), `the token helper ${helper}`);
   const file = `${home}/.vault-token`;
   return given(await readIfPresent(file, "Vault token"), file);
 }
@@ -30,7 +30,8 @@ function given(text: string | undefined, source: string): GivenToken {
 async function findTokenHelper({ env }: Environment, home: string): Promise<string | undefined> {
   const named = vaultVariable(env, "CONFIG_PATH")?.value.replace(/^~(?=[/\\])/, () => home);
   const [vault, bao] = [`${home}/.vault`, `${home}/.bao`];
-  for (const path of named ? [named] : env.BAO_ADDR ? [bao, vault] : [vault, bao]) {
+  const usesBao = Object.keys(env).some((name) => name.startsWith("BAO_"));
+  for (const path of named ? [named] : usesBao ? [bao, vault] : [vault]) {
     const text = await readIfPresent(path, "Vault CLI configuration");
     if (text === undefined) continue;
     const { parseHcl } = await import("../../core/hcl.ts");
@@ -40,12 +41,18 @@ async function findTokenHelper({ env }: Environment, home: string): Promise<stri
   return undefined;
 }
 
-async function runTokenHelper(path: string, { env }: Environment, timeoutMs: number): Promise<string> {
+async function runTokenHelper(
+  path: string,
+  { address, namespace, timeoutMs }: Settings,
+  environment: Environment,
+): Promise<string> {
   const { resolve } = await import("node:path");
   const failed = (why: string, code?: "timeout"): Failure =>
     new Failure(`The token helper ${path} ${why}. Run \`vault token lookup\` to see why, or \`vault login\`.`, {
       code,
     });
+  // A helper that keeps a token for each Vault must be asked for the one that we will call.
+  const env = { ...environment.env, VAULT_ADDR: address, VAULT_NAMESPACE: namespace };
   let child: Bun.Subprocess<"ignore", "pipe", "ignore">;
   try {
     // Its stderr is dropped, since it may hold the token.

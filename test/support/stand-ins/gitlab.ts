@@ -79,8 +79,9 @@ export function startGitlab({ now = Date.now } = {}) {
     if (!ACCESS_LEVELS.includes(accessLevel)) return badParameter("access_level does not have a valid value");
     if (Number.isNaN(expiresAt)) return badParameter("expires_at is invalid");
     if (name.trim() === "") return refusal("Name can't be blank");
-    if ([...name].length > MAX_NAME_LENGTH)
+    if ([...name].length > MAX_NAME_LENGTH) {
       return refusal(`Name is too long (maximum is ${MAX_NAME_LENGTH} characters)`);
+    }
     if (scopes.length === 0) return refusal("Scopes can't be blank");
     if (date > latest) return refusal(`Expiration date must be before ${latest}`);
     const id = String(store.tokens.size + 1);
