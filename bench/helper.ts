@@ -69,7 +69,7 @@ export async function benchLogins(vault, env, rounds) {
   const issuer = jwtIssuer();
   const subject = "system:serviceaccount:ci:runner";
   const jwt = issuer.sign({
-    aud: "vault",
+    aud: ["vault"],
     sub: subject,
     "kubernetes.io": { namespace: "ci", serviceaccount: { name: "runner", uid: "1" } },
   });

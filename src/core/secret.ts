@@ -27,7 +27,7 @@ export class Secret {
 
 const OVERLAP = 8;
 const LONGEST_QUOTE = 400;
-const ORDINARY_WORD = /^\W*([\w.-]{0,12}|[A-Za-z][a-z_'-]{0,23})\W*$/;
+const ORDINARY_WORD = /^\W*([\w.()-]{0,12}|[A-Za-z][a-z_'-]{0,23})\W*$/;
 
 /**
  * Makes a server's words safe to show, by keeping only ordinary prose. The quote ends at any JSON. A word goes if it
