@@ -24,6 +24,8 @@ export function serve<Context>(provider: Provider<Context>): void {
     writeSync(2, `${explain(error)}\n`);
     process.exit(1);
   });
+  // No stack is ever shown, and Connect makes an error at the end of each call.
+  Error.stackTraceLimit = 0;
   const ca = clientCertificate(process.env);
   const { env, platform, ppid: parent } = process;
   const environment = { env, platform, now: Date.now };
