@@ -23,7 +23,7 @@ export async function run(argv: string[], io: Io): Promise<number> {
     await call[verb](flags, host);
     return 0;
   } catch (error) {
-    await call.beforeFailing(argv, error);
+    await call.beforeFailing(argv, error).catch(() => {});
     await io.stderr(`${NAME}: ${explain(error)}\n`);
     return 1;
   }

@@ -60,7 +60,7 @@ export class Call {
   async beforeFailing(argv: string[], error: unknown): Promise<void> {
     const ours = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
     const verb = ours.at(-2);
-    if (ours.includes("store") && verb !== "get" && verb !== "forget") await this.#readInput().catch(() => {});
+    if (ours.includes("store") && verb !== "get" && verb !== "forget") await this.#readInput();
     if (verb !== "get") return;
     const news = await (this.#record ?? new FailureRecord({}, this.io)).add(error);
     if (!news || this.io.isTerminal("stderr")) return;

@@ -158,6 +158,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     const none = { VAULT_TOKEN: "" };
     home.write(".vault-token", "wrong");
     expect(await get()).toMatchObject(FOUND);
+    expect(await get({ HOME: "" })).toMatchObject(FOUND);
     const helper = home.write(
       "my tools/$(helper)",
       `#!/bin/sh\n[ "$1 $VAULT_ADDR" = "get ${vault.url}" ] && echo ${vault.token}`,
@@ -213,6 +214,10 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       await get({ ...remote, VAULT_PROXY_ADDR: address, VAULT_HTTP_PROXY: dead, HTTPS_PROXY: dead, NO_PROXY: "*" }),
     ).toMatchObject(FOUND);
     expect(await get({ VAULT_HTTP_PROXY: address })).toMatchObject(FOUND);
+    // The same loopback server, under an address that the rule for loopback does not cover.
+    const mapped = { VAULT_ADDR: vault.url.replace("127.0.0.1", "[::ffff:7f00:1]"), HTTP_PROXY: dead };
+    expect(await get(mapped)).toMatchObject(failure(/through the proxy/));
+    expect((await get({ ...mapped, NO_PROXY: "::ffff:7f00:0/104" })).stderr).not.toMatch(/proxy|Unexpected/);
     expect(
       await get({ VAULT_ADDR: secure, VAULT_CACERT: authority.file, HTTPS_PROXY: address, ALL_PROXY: address }),
     ).toMatchObject(FOUND);
