@@ -125,6 +125,9 @@ async function openShell() {
   });
   const publicKey = home.read("examples/wrapped-token/scim-token-key.pub.pem");
   home.write("examples/basic-token/scim-token-key.pub.pem", publicKey);
+  for (const name of ["basic-token", "wrapped-token"]) {
+    symlinkSync(home.file("key.pem"), home.file(`examples/${name}/scim-token-key.pem`));
+  }
   for (const name of readdirSync(home.file("examples/resources"))) {
     home.write(`examples/resources/${name}/recipient.pub.pem`, publicKey);
   }

@@ -57,7 +57,7 @@ resource "vault_jwt_auth_backend" "github" {
   path                   = "github-actions"
   bound_issuer           = local.issuer
   oidc_discovery_url     = var.jwt_public_keys == null ? local.issuer : null
-  jwt_validation_pubkeys = var.jwt_public_keys
+  jwt_validation_pubkeys = var.jwt_public_keys == null ? null : [for key in var.jwt_public_keys : trimspace(key)]
 }
 
 resource "vault_jwt_auth_backend_role" "ci" {

@@ -23,7 +23,7 @@ const MISTAKES: [RegExp, string][] = [
   [/BEGIN PGP /, `This is a PGP key, not an RSA public key in PEM. ${NEW_KEY}`],
   [
     /BEGIN OPENSSH PRIVATE KEY|PuTTY-User-Key-File/,
-    "This is an SSH private key. Keep it out of the configuration, and give its public half: ssh-keygen -e -m PKCS8 -f KEY > key.pub.pem",
+    `This is an SSH private key. Keep it out of the configuration. If it is RSA, give its public half: ssh-keygen -e -m PKCS8 -f KEY > key.pub.pem\n${NEW_KEY}`,
   ],
   [
     /PRIVATE KEY/,
@@ -38,9 +38,10 @@ const MISTAKES: [RegExp, string][] = [
     "This is a certificate. Take its key with: openssl x509 -in cert.pem -pubkey -noout > key.pub.pem",
   ],
   [
-    /ssh-rsa |BEGIN SSH2 PUBLIC KEY/,
-    "This is an OpenSSH key. Convert it with: ssh-keygen -e -m PKCS8 -f KEY.pub > key.pub.pem",
+    /BEGIN SSH2 PUBLIC KEY/,
+    "This is an SSH key. If it is RSA, convert it with: ssh-keygen -i -f KEY > key.pub && ssh-keygen -e -m PKCS8 -f key.pub > key.pub.pem",
   ],
+  [/ssh-rsa /, "This is an OpenSSH key. Convert it with: ssh-keygen -e -m PKCS8 -f KEY.pub > key.pub.pem"],
   [/(ssh-(ed25519|dss)|ecdsa-sha2-)\S* /, `This is an OpenSSH key, and not an RSA one. ${NEW_KEY}`],
 ];
 

@@ -70,14 +70,22 @@ const mountInfo = v.object({
     options: v.nullish(v.object({ version: v.optional(v.string()) })),
   }),
 });
-const knownMounts = new WeakMap<Session, Set<string>>();
+const knownMounts = new WeakMap<Session, { known: Set<string>; first?: Promise<string> }>();
 
 /** Asks Vault which mount holds a clean path, and makes sure that it is KV v2. `data/` may be written or left out. */
 export async function locate(vault: Vault, path: string): Promise<KvPath> {
-  const known = knownMounts.get(vault.session) ?? new Set();
-  knownMounts.set(vault.session, known);
-  const mount = [...known].find((name) => holds(name, path)) ?? (await findMount(vault, path));
-  known.add(mount);
+  const mounts = knownMounts.get(vault.session) ?? { known: new Set<string>() };
+  knownMounts.set(vault.session, mounts);
+  // Resources start together, and most share the mount that the first of them asks about.
+  if (mounts.first) await mounts.first.catch(() => {});
+  const ask = async (): Promise<string> => {
+    const found = await findMount(vault, path);
+    mounts.known.add(found);
+    return found;
+  };
+  const answer = [...mounts.known].find((name) => holds(name, path)) ?? ask();
+  mounts.first ??= Promise.resolve(answer);
+  const mount = await answer;
   return new KvPath(mount, path.slice(mount.length + 1).replace(/^data(\/|$)/, ""));
 }
 

@@ -79,7 +79,7 @@ export class VaultReply implements Reply {
     }
     if (this.status === 404 && this.says(/no handler for route|unsupported path|Invalid path for a versioned/)) {
       return new Failure(
-        `No Vault mount serves ${place}. Check the path against \`vault secrets list\`, and the namespace.`,
+        `No Vault mount serves ${place}. Check the path against \`vault ${path.startsWith("auth/") ? "auth" : "secrets"} list\`, and the namespace.`,
         { code: "wrong-path" },
       );
     }

@@ -207,8 +207,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
         .sort();
 
     test("sets a variable for each stored host, or for --hosts", async () => {
-      for (const host of ["my-host.example", "localhost:8443", "a_b.example"])
+      for (const host of ["my-host.example", "localhost:8443", "a_b.example"]) {
         await put(host, { token: `for ${host}` });
+      }
       await put("no-token.example", { other: 1 });
       expect(await variables([])).toEqual([
         "TF_TOKEN_localhost:8443=for localhost:8443",

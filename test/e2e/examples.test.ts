@@ -181,6 +181,8 @@ test("vault-setup: each person has a folder that no other can read, and CI can o
   const module = await home.example("tofu", "vault-setup", { trace: false });
   await module.apply();
 
+  expect((await module.plan()).status).toBe(0);
+
   const [ann, bob] = [await vault.person(["terraform-person"]), await vault.person(["terraform-person"])];
   const as = ({ token }, args, input) =>
     home.helper([module.output("person_flags"), ...args], { env: { VAULT_TOKEN: token }, input });

@@ -243,6 +243,16 @@ describe("doctor", () => {
     );
   });
 
+  test("only warns a machine that may just read", async () => {
+    const { flags, env } = await vault.approle({
+      token_policies: [await vault.policy((await home.helper(["policy", "--for=read-only"])).stdout)],
+    });
+    expect(await home.helper(["doctor", ...flags], { env })).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/! store.*! forget/s),
+    });
+  });
+
   test("names the files that the CLIs really read", async () => {
     home.write("repository/.terraformrc", "");
     expect(await doctor({ cwd: home.file("repository") })).toContainEqual(

@@ -77,6 +77,20 @@ describe.each(CLIS)("with %s", (cli) => {
     expect(text).not.toContain(key.privatePem.split("\n")[3]);
   });
 
+  test("a misspelt key in a provider's object is refused, and the object's secret is not shown", async () => {
+    const settings =
+      'provider "sealed" {\n gitlab = { token = "s3cret", baseurl = "x" }\n tfe = { token = "s3cret", timeout = "soon", hostname = null }\n}\n';
+    const module = await home.module(
+      cli,
+      settings + resourceBlock("sealed_approle_secret_id", { role_name: "r", vault_kv }),
+    );
+    const { status, text } = await module.plan();
+    expect([status, text]).toEqual([
+      1,
+      expect.stringMatching(/^(?!.*s3cret)(?=.*no key "baseurl".*base_url)(?=.*Invalid tfe.timeout)/),
+    ]);
+  });
+
   test("defaults show in state, another spelling is no change, and a ttl changes in place", async () => {
     const module = await home.module(
       cli,
@@ -332,5 +346,6 @@ test("200 tokens at -parallelism=50 each reach their own resource, after one log
   const connections = rig.serviceProxy.connections;
   expect((await module.plan()).status).toBe(0);
   expect(rig.serviceProxy.log).toHaveLength(100);
+  expect(rig.vaultProxy.lines().filter((line) => line.includes("/mounts/"))).toHaveLength(1);
   expect(rig.serviceProxy.connections - connections).toBeLessThanOrEqual(10);
 });

@@ -7,7 +7,7 @@ resource "sealed_tfe_team_token" "ci" {
   description        = "CI"
   expires_in_days    = 90
   rotate_before_days = 30
-  vault_kv           = { path = "secret/tf/ci/app.terraform.io" }
+  vault_kv           = { path = "secret/tfe/ci" }
 
   lifecycle {
     create_before_destroy = true

@@ -111,6 +111,7 @@ async function checkToken(vault: Vault): Promise<Check> {
 async function checkCapabilities(vault: Vault, secret: KvPath): Promise<Check[]> {
   const [data, metadata] = [secret.api("data"), secret.api("metadata")];
   const lacking = await readCapabilities(vault, [data, metadata]);
+  const { login } = await vault.session.identity(vault.deadline());
   const needs: Record<string, Need[]> = {
     get: [["read", data]],
     store: [
@@ -126,6 +127,11 @@ async function checkCapabilities(vault: Vault, secret: KvPath): Promise<Check[]>
   return Object.entries(needs).map(([verb, needed]) => {
     const missing = lacking(needed);
     if (!missing) return passed(verb, "The policy allows it.");
-    return failed(verb, `The policy lacks ${missing}.`, `Ask for the policy that \`${NAME} policy\` prints.`);
+    // A machine that logs in by itself is often meant only to read.
+    return (login && verb !== "get" ? warned : failed)(
+      verb,
+      `The policy lacks ${missing}.`,
+      `Ask for the policy that \`${NAME} policy\` prints.`,
+    );
   });
 }

@@ -127,6 +127,7 @@ async function executablesToInstall({ pluginFolder }: Target, receipt: Receipt, 
   const helper = await copy("helper", io.executable, join(pluginFolder, NAME + suffix));
   if (!receipt.files.includes(helper.path) && (await differs(helper))) throw notOurs(helper.path);
   const files = [helper];
+  const clashes: string[] = [];
   for (const name of namesIn(dirname(io.executable))) {
     const [, type, version = VERSION] =
       /^terraform-provider-(keenauth|sealed)(?:_v(\d+\.\d+\.\d+))?(?:\.exe)?$/.exec(name) ?? [];
@@ -137,13 +138,14 @@ async function executablesToInstall({ pluginFolder }: Target, receipt: Receipt, 
       join(dirname(io.executable), name),
       join(folder, `terraform-provider-${type}_v${version}${suffix}`),
     );
-    if (await differs(provider)) {
-      throw new Failure(
-        `${type} ${version} is already installed with other bytes, and lock files record those. Nothing was changed. ` +
-          `To replace it, remove ${folder}, run install again, and renew its entry in each .terraform.lock.hcl.`,
-      );
-    }
+    if (await differs(provider)) clashes.push(`  ${folder}`);
     files.push(provider);
+  }
+  if (clashes.length > 0) {
+    throw new Failure(
+      "A provider of the same version is already installed with other bytes, and lock files record those. Nothing was changed. " +
+        `To replace it, remove its folder, run install again, and renew its entry in each .terraform.lock.hcl:\n${clashes.join("\n")}`,
+    );
   }
   return files;
 }

@@ -63,6 +63,10 @@ export function isKnown(value: Value): boolean {
   return value !== UNKNOWN && (typeof value !== "object" || value === null || Object.values(value).every(isKnown));
 }
 
+export function holdsSecret(attributes: Attributes): boolean {
+  return Object.values(attributes).some(({ sensitive }) => sensitive);
+}
+
 /** An object with exactly the schema's attributes. */
 export function mapAttributes<Context>(
   attributes: Attributes<Context>,

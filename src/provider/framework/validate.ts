@@ -1,6 +1,6 @@
 import { Failure, failedWith } from "../../core/failure.ts";
 import type { Diagnostics, Path } from "./diagnostics.ts";
-import { type Attributes, isKnown, isValues, type Values } from "./schema.ts";
+import { type Attributes, holdsSecret, isKnown, isValues, type Values } from "./schema.ts";
 
 /** Checks what is known. The CLI validates again at plan and at apply, as more becomes known. */
 export function validateAttributes(
@@ -16,7 +16,11 @@ export function validateAttributes(
       if (value === null) {
         if (attribute.required) throw new Failure("This argument is required. Give it a value.");
       } else if (attribute.type === "object") {
-        if (isValues(value)) validateAttributes(attribute.attributes, value, diagnostics, path);
+        if (!isValues(value)) continue;
+        const keys = Object.keys(attribute.attributes);
+        const stray = Object.keys(value).find((key) => !keys.includes(key));
+        if (stray !== undefined) throw new Failure(`It has no key "${stray}". Its keys are ${keys.join(", ")}.`);
+        validateAttributes(attribute.attributes, value, diagnostics, path);
       } else if (isKnown(value)) {
         if (typeof value === "object" && Object.values(value).includes(null)) {
           throw new Failure("It holds a null. Remove that element.");
@@ -24,8 +28,10 @@ export function validateAttributes(
         attribute.check?.(value as never);
       }
     } catch (error) {
-      // The CLI prints the source of the attribute that a diagnostic points at.
-      diagnostics.fail(`Invalid ${path.join(".")}`, error, failedWith(error, "private-key") ? undefined : path);
+      // The CLI prints the source of the attribute that a diagnostic points at, which for a key is the whole object.
+      const object = attribute.type === "object" ? attribute.attributes : parent.length > 0 ? attributes : {};
+      const mayShowSecret = failedWith(error, "private-key") || holdsSecret(object);
+      diagnostics.fail(`Invalid ${path.join(".")}`, error, mayShowSecret ? undefined : path);
     }
   }
 }

@@ -40,7 +40,11 @@ function decodeValue(attribute: Attribute, raw: unknown): Value {
     case "map":
       return Object.fromEntries(Object.entries(raw).map(([key, element]) => [key, decodeText(element)]));
     case "object":
-      return decodeObject(attribute.attributes, raw as Record<string, unknown>);
+      // Keys that the schema lacks are kept, for validation to refuse.
+      return {
+        ...Object.fromEntries(Object.keys(raw).map((key) => [key, null])),
+        ...decodeObject(attribute.attributes, raw as Record<string, unknown>),
+      };
   }
 }
 

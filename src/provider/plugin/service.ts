@@ -5,7 +5,7 @@ import type { Notes } from "../framework/resource.ts";
 import type { Values } from "../framework/schema.ts";
 import { decodeValues, encodeValues } from "./codec.ts";
 import { Diagnostic_Severity, type DynamicValue, type Provider } from "./gen/tfplugin6_pb.ts";
-import { wireSchema } from "./wire-schema.ts";
+import { objectsAsMaps, wireSchema } from "./wire-schema.ts";
 
 const wirePath = (path: Path) => ({ steps: path.map((attributeName) => ({ attributeName })) });
 
@@ -34,7 +34,7 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
 
   return {
     getProviderSchema: () => ({
-      provider: wireSchema(provider),
+      provider: wireSchema({ ...provider, attributes: objectsAsMaps(provider.attributes) }),
       resourceSchemas: Object.fromEntries(
         Object.entries(provider.resources).map(([type, resource]) => [type, wireSchema(resource)]),
       ),

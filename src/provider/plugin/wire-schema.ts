@@ -1,6 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { SCHEMA_VERSION } from "../framework/engine.ts";
-import type { Attributes } from "../framework/schema.ts";
+import { type Attribute, type Attributes, holdsSecret } from "../framework/schema.ts";
 import {
   type Schema_AttributeSchema,
   Schema_Object_Nesting,
@@ -19,6 +19,19 @@ export function wireSchema({
 }): MessageInitShape<typeof SchemaSchema> {
   const block = { description, descriptionKind: StringKind.MARKDOWN, attributes: wireAttributes(attributes) };
   return { version: BigInt(SCHEMA_VERSION), block };
+}
+
+/**
+ * The CLIs drop an object's misspelt key in silence, and a misspelt address would send a credential to the default
+ * one. A map keeps every key for us to check. Resources cannot do the same, since a map's keys can have no default.
+ */
+export function objectsAsMaps(attributes: Attributes): Attributes {
+  const asMap = (attribute: Attribute): Attribute => {
+    if (attribute.type !== "object") return attribute;
+    const description = `${attribute.description} Its keys are ${Object.keys(attribute.attributes).join(", ")}.`;
+    return { type: "map", description, sensitive: holdsSecret(attribute.attributes) || undefined };
+  };
+  return Object.fromEntries(Object.entries(attributes).map(([name, attribute]) => [name, asMap(attribute)]));
 }
 
 function wireAttributes(attributes: Attributes): MessageInitShape<typeof Schema_AttributeSchema>[] {

@@ -65,7 +65,7 @@ async function listTokens(api: Api, user: string): Promise<Listed> {
 
 export const gitea = defineService({
   resource: "sealed_gitea_token",
-  description: "A Gitea user's access token. It never expires.",
+  description: "A Gitea user's access token. It never expires, so `rotate_before_days` is refused.",
   checkedAgainst: "a real Gitea",
   revokeHint: "in Gitea, under Settings, Applications.",
   settings: { gitea: { type: "object", description: "For `sealed_gitea_token`.", attributes: SETTINGS } },
