@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { mkdirSync, readdirSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { FAULTS } from "../support/fault-proxy.ts";
 import { CLIS, CREATE_FIRST, Home, hcl, resourceBlock } from "../support/home.ts";
@@ -89,6 +89,13 @@ describe.each(CLIS)("with %s", (cli) => {
       1,
       expect.stringMatching(/^(?!.*s3cret)(?=.*no key "baseurl".*base_url)(?=.*Invalid tfe.timeout)/),
     ]);
+  });
+
+  test("a provider is reached over TCP where a socket's path would be too long", async () => {
+    home.env.TMPDIR = home.file("x".repeat(100));
+    mkdirSync(home.env.TMPDIR);
+    await (await home.module(cli, token())).apply();
+    expect(live()).toHaveLength(1);
   });
 
   test("defaults show in state, another spelling is no change, and a ttl changes in place", async () => {

@@ -16,6 +16,8 @@ import { providerService } from "./service.ts";
 const STDIO_STREAM = "/plugin.GRPCStdio/StreamStdio";
 const PARENT_CHECK_MS = 500;
 const FLUSH_MS = 100;
+/** The CLI cannot connect to a socket whose whole path is over 103 bytes. */
+const LONGEST_SOCKET_FOLDER = 88;
 
 /** Makes this process a provider plugin, from the handshake to the exit. */
 export function serve<Context>(provider: Provider<Context>): void {
@@ -66,13 +68,14 @@ export function serve<Context>(provider: Provider<Context>): void {
   process.on("SIGINT", () => {});
   for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => end(FLUSH_MS));
 
-  const listener = process.platform === "win32" ? { host: "127.0.0.1", port: 0 } : { path: socketPath() };
+  const folder = env.PLUGIN_UNIX_SOCKET_DIR || tmpdir();
+  const useTcp = platform === "win32" || Buffer.byteLength(folder) > LONGEST_SOCKET_FOLDER;
+  const listener = useTcp ? { host: "127.0.0.1", port: 0 } : { path: socketPath(folder) };
   server.listen(listener, () => writeSync(1, handshakeLine(server.address() ?? "", der)));
 }
 
 /** In a folder that only this user can enter, and that goes when the process does. */
-function socketPath(): string {
-  const parent = process.env.PLUGIN_UNIX_SOCKET_DIR || tmpdir();
+function socketPath(parent: string): string {
   try {
     const folder = mkdtempSync(join(parent, "plugin"));
     process.on("exit", () => rmSync(folder, { recursive: true, force: true }));

@@ -25,7 +25,8 @@ const loginReply = v.object({
 export class Session {
   #credential: Promise<Login | GivenToken> | undefined;
   #identity: Promise<Identity> | undefined;
-  #obtained: Identity[] = [];
+  #closing: Promise<void> | undefined;
+  readonly #obtained: Identity[] = [];
 
   constructor(
     private readonly options: VaultOptions,
@@ -56,9 +57,15 @@ export class Session {
   }
 
   /** Revokes the tokens that this process obtained. One that resists expires by itself, so that is no error. */
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    // A second caller, such as a signal, must wait for the first before it ends the process.
+    this.#closing ??= this.#revokeObtained();
+    return this.#closing;
+  }
+
+  async #revokeObtained(): Promise<void> {
     await this.#identity?.catch(() => {});
-    const live = this.#obtained.splice(0).filter(({ login }) => login?.revocable);
+    const live = this.#obtained.filter(({ login }) => login?.revocable);
     const deadline = deadlineIn(Math.min(REVOKE_TIMEOUT_MS, this.settings.timeoutMs));
     await Promise.allSettled(
       live.map(({ token, login }) =>

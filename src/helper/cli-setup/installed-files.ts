@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { errorCode, Failure } from "../../core/failure.ts";
+import { VERSION } from "../../core/version.ts";
+import { NAME } from "../flags.ts";
+import type { Io } from "../io.ts";
+import { namesIn, pathsOf, platformName } from "./places.ts";
+import { type Receipt, writeReceipt } from "./receipt.ts";
+import type { Target } from "./target.ts";
+import { writeAtomically } from "./write-atomically.ts";
+
+interface File {
+  label: string;
+  path: string;
+  content: Uint8Array;
+  mode: number;
+}
+
+/** The helper first, then each provider that lies beside it. */
+export async function executablesToInstall({ pluginFolder }: Target, receipt: Receipt, io: Io): Promise<File[]> {
+  const { join } = pathsOf(io);
+  const suffix = io.platform === "win32" ? ".exe" : "";
+  const copy = async (label: string, from: string, path: string): Promise<File> => ({
+    label,
+    path,
+    content: await Bun.file(from).bytes(),
+    mode: 0o755,
+  });
+
+  const helper = await copy("helper", io.executable, join(pluginFolder, NAME + suffix));
+  if (!receipt.files.includes(helper.path) && (await differs(helper))) throw notOurs(helper.path);
+  const files = [helper];
+  const clashes: string[] = [];
+  for (const name of namesIn(dirname(io.executable))) {
+    const [, type, version = VERSION] =
+      /^terraform-provider-(keenauth|sealed)(?:_v(\d+\.\d+\.\d+))?(?:\.exe)?$/.exec(name) ?? [];
+    if (!type) continue;
+    const folder = join(pluginFolder, "terraform.local", "local", type, version, platformName(io));
+    const provider = await copy(
+      `${type} provider`,
+      join(dirname(io.executable), name),
+      join(folder, `terraform-provider-${type}_v${version}${suffix}`),
+    );
+    if (await differs(provider)) clashes.push(`  ${folder}`);
+    files.push(provider);
+  }
+  if (clashes.length > 0) {
+    throw new Failure(
+      "A provider of the same version is already installed with other bytes, and lock files record those. Nothing was changed. " +
+        `To replace it, remove its folder, run install again, and renew its entry in each .terraform.lock.hcl:\n${clashes.join("\n")}`,
+    );
+  }
+  return files;
+}
+
+async function differs({ path, content }: File): Promise<boolean> {
+  return existsSync(path) && Buffer.compare(await Bun.file(path).bytes(), content) !== 0;
+}
+
+export function notOurs(path: string): Failure {
+  return new Failure(`${path} exists, and install did not write it. Move it away, then run install again.`);
+}
+
+/** The receipt is written first, so that an interrupted run can be repeated or uninstalled. */
+export async function writeFiles(files: File[], { configFolder }: Target, receipt: Receipt): Promise<File[]> {
+  const changed: File[] = [];
+  for (const file of files) if (!existsSync(file.path) || (await differs(file))) changed.push(file);
+  const missingAbove = (path: string): string[] =>
+    existsSync(dirname(path)) ? [] : [...missingAbove(dirname(path)), dirname(path)];
+  const folders = changed.flatMap(({ path }) => missingAbove(path));
+  const makeFolder = (folder: string) =>
+    mkdir(folder, { recursive: true }).catch((error: unknown) => {
+      throw new Failure(`Cannot create ${folder}: ${errorCode(error)}. Check its parent's permissions.`);
+    });
+
+  await makeFolder(configFolder);
+  await writeReceipt(configFolder, {
+    files: [...new Set([...receipt.files, ...changed.map(({ path }) => path)])],
+    folders: [...new Set([...receipt.folders, ...folders])],
+  });
+  for (const { path, content, mode } of changed) {
+    await makeFolder(dirname(path));
+    await writeAtomically(path, content, mode);
+  }
+  return changed;
+}
