@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { delimiter, join, relative } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { name as NAME } from "../../package.json";
@@ -11,9 +11,9 @@ import { startKeenauth } from "../support/stand-ins/keenauth.ts";
 import { startVault } from "../support/vault.ts";
 
 // The test run's PATH has the checkout's Bun, also under the name of Node. A user's has neither.
-const isBun = (file) => existsSync(file) && realpathSync(file) === realpathSync(process.execPath);
+// That shim is shared by all checkouts, so it is told by its folder and not by where it points.
 const PATH = process.env.PATH.split(delimiter)
-  .filter((folder) => !["node", "bun"].some((name) => isBun(join(folder, name))))
+  .filter((folder) => !/bun-node-|node_modules/.test(folder))
   .join(delimiter);
 // npm keeps the real home, for its registry and its cache.
 const npm = (args, cwd) =>
