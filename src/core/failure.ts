@@ -3,7 +3,6 @@ export type Cause =
   | "timeout"
   | "unreachable"
   | "denied"
-  | "bad-token"
   | "login-rejected"
   | "wrong-path"
   | "not-kv2"

@@ -1,4 +1,7 @@
 import { Failure } from "./failure.ts";
+import { readText } from "./files.ts";
+
+type Kind = "CERTIFICATE" | "PRIVATE KEY";
 
 export interface PemBlock {
   label: string;
@@ -19,10 +22,17 @@ export function pemBlocks(text: string): PemBlock[] {
 }
 
 /** The blocks of one kind, such as every CERTIFICATE. `source` names the setting that the text came from. */
-export function pemOf(kind: "CERTIFICATE" | "PRIVATE KEY", text: string, source: string): string[] {
+export function pemOf(kind: Kind, text: string, source: string): string[] {
   const blocks = pemBlocks(text).filter(({ label }) => label.endsWith(kind));
   if (blocks.length === 0) {
     throw new Failure(`${source} holds no PEM ${kind.toLowerCase()}. Check that it is the right file.`);
   }
   return blocks.map((block) => block.text);
+}
+
+/** The blocks of one kind in the file that a setting names. */
+export async function readPem(kind: Kind, { name, value: path }: { name: string; value: string }): Promise<string[]> {
+  // A key pasted where its path belongs must not be quoted as a missing file.
+  if (path.includes("-----BEGIN")) throw new Failure(`${name} takes the path of a file, not PEM text.`);
+  return pemOf(kind, await readText(path, name), `${path} (${name})`);
 }

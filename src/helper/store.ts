@@ -2,7 +2,7 @@ import { firstSet } from "../core/environment.ts";
 import { Failure, failedWith } from "../core/failure.ts";
 import { Again, withRetries } from "../core/retry.ts";
 import { Vault } from "../vault/client.ts";
-import { deleteSecret, type JsonObject, listSecrets, readSecret, type StoredSecret, writeSecret } from "../vault/kv.ts";
+import { deleteSecret, type JsonObject, readSecret, type StoredSecret, writeSecret } from "../vault/kv.ts";
 import { asSpelled, cleanPath, expandEntity, type KvPath, locate } from "../vault/kv-path.ts";
 import { type Flags, NAME } from "./flags.ts";
 import { type HostFilter, normalHost } from "./hosts.ts";
@@ -36,7 +36,7 @@ export async function verifiedFolder(vault: Vault, path: string): Promise<KvPath
 
 /** The hosts that have a secret in the folder, live or deleted. */
 export async function listHosts(vault: Vault, folder: KvPath, filter: HostFilter): Promise<string[]> {
-  return (await listSecrets(vault, folder)).filter((name) => normalHost(name) === name && filter.has(name));
+  return (await vault.list(folder.api("metadata"))).filter((name) => normalHost(name) === name && filter.has(name));
 }
 
 /** A path that spells out `data/` is trusted, so that one request answers. The mount is checked if that one fails. */

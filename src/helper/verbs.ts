@@ -40,8 +40,8 @@ export class Call {
       throw new Failure(`${host} is outside --hosts=${flags.hosts}, so nothing was stored. Add it to that list.`);
     }
     const path = folderPath(flags, this.io);
-    await withVault(flags, this.io, async (session) => {
-      const vault = session.withOneDeadline();
+    await withVault(flags, this.io, async (opened) => {
+      const vault = opened.withOneDeadline();
       await storeCredentials(vault, (await verifiedFolder(vault, path)).child(host), credentials);
     });
   }
@@ -50,8 +50,8 @@ export class Call {
   async forget(flags: Flags, name: string): Promise<void> {
     const host = parseHost(name);
     const path = folderPath(flags, this.io);
-    await withVault(flags, this.io, async (session) => {
-      const vault = session.withOneDeadline();
+    await withVault(flags, this.io, async (opened) => {
+      const vault = opened.withOneDeadline();
       await forgetCredentials(vault, (await verifiedFolder(vault, path)).child(host));
     });
   }

@@ -89,10 +89,6 @@ export function destroyVersion(vault: Vault, path: KvPath, version: number): Pro
   return vault.perform({ method: "POST", path: path.api("destroy"), body: { versions: [version] }, repeatable: true });
 }
 
-export async function listSecrets(vault: Vault, folder: KvPath): Promise<string[]> {
-  return (await vault.list(folder.api("metadata"))).filter((key) => !key.endsWith("/"));
-}
-
 export interface Metadata {
   /** 0 when nothing was ever written. */
   current: number;

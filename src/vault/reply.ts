@@ -59,9 +59,7 @@ export class VaultReply implements Reply {
     const place = namespace ? `${path} in the namespace ${namespace}` : path;
     if (this.sealed) return new Failure(`Vault at ${address} is sealed. Ask its operator to unseal it.`);
     if (this.tokenRefused) {
-      return new Failure(`Your Vault token has expired or is not valid at ${address}. Run \`vault login\`.`, {
-        code: "bad-token",
-      });
+      return new Failure(`Your Vault token has expired or is not valid at ${address}. Run \`vault login\`.`);
     }
     if (this.status === 403 && this.errors.length > 0) {
       const capability =
@@ -72,9 +70,6 @@ export class VaultReply implements Reply {
       }
       return new Failure(
         `No Vault token was found, and Vault at ${address} demands one. Run \`vault login\`, or set VAULT_TOKEN.`,
-        {
-          code: "bad-token",
-        },
       );
     }
     if (this.status === 404 && this.says(/no handler for route|unsupported path|Invalid path for a versioned/)) {

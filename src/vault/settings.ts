@@ -2,7 +2,7 @@ import { type Environment, firstSet } from "../core/environment.ts";
 import { errorCode, Failure } from "../core/failure.ts";
 import { readText } from "../core/files.ts";
 import { parseServerUrl, type Route } from "../core/http.ts";
-import { pemOf } from "../core/pem.ts";
+import { pemOf, readPem } from "../core/pem.ts";
 import { proxyUrl, standardProxy } from "../core/proxy.ts";
 import { timeoutMs } from "../core/retry.ts";
 import { isObject, parseJson } from "../core/text.ts";
@@ -12,7 +12,7 @@ import type { VaultOptions } from "./options.ts";
 export interface Settings {
   /** As the user gave it, less any final slash. */
   address: string;
-  /** Where requests go. For a unix socket, only its path prefix counts. */
+  /** The base of each request's URL. For a unix socket it is a placeholder. */
   endpoint: string;
   /** Empty for the root namespace. */
   namespace: string;
@@ -121,12 +121,6 @@ function parseAddress({ name, value }: Setting): { address: string; endpoint: st
     );
   }
   return { address, endpoint: url.href.replace(/\/$/, "") };
-}
-
-async function readPem(kind: Parameters<typeof pemOf>[0], { name, value }: Setting): Promise<string[]> {
-  // A key pasted where its path belongs must not be quoted as a missing file.
-  if (value.includes("-----BEGIN")) throw new Failure(`${name} takes the path of a file, not PEM text.`);
-  return pemOf(kind, await readText(value, name), `${value} (${name})`);
 }
 
 async function readCaFolder({ name, value }: Setting): Promise<string[]> {

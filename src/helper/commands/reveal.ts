@@ -1,7 +1,7 @@
 import type { KeyObject } from "node:crypto";
 import { explain, Failure } from "../../core/failure.ts";
-import { readText, readUpTo } from "../../core/files.ts";
-import { pemOf } from "../../core/pem.ts";
+import { readUpTo } from "../../core/files.ts";
+import { readPem } from "../../core/pem.ts";
 import { decrypt, parsePrivateKey } from "../../core/rsa.ts";
 import { Secret } from "../../core/secret.ts";
 import { Vault } from "../../vault/client.ts";
@@ -47,8 +47,7 @@ export const reveal: Command = {
 };
 
 async function loadKey(path: string, io: Io): Promise<KeyObject> {
-  if (path.includes("-----BEGIN")) throw new Failure("--key takes the path of a file, not PEM text.");
-  const [pem = ""] = pemOf("PRIVATE KEY", await readText(path, "--key"), `${path} (--key)`);
+  const [pem = ""] = await readPem("PRIVATE KEY", { name: "--key", value: path });
   if (!/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem)) return parsePrivateKey(pem);
   const passphrase = await askSecretly(io, "Passphrase for the key: ");
   if (!passphrase) {

@@ -35,7 +35,7 @@ export class Engine<Context = unknown> {
     );
   }
 
-  resource(type: string): Resource<Context> {
+  #resource(type: string): Resource<Context> {
     const resource = this.provider.resources[type];
     if (!resource) throw new Failure(`This version of the ${this.provider.name} provider has no ${type}. Upgrade it.`);
     return resource;
@@ -54,7 +54,7 @@ export class Engine<Context = unknown> {
   validate(type: string, config: Values): Diagnostics {
     const diagnostics = new Diagnostics();
     try {
-      const { attributes, validate } = this.resource(type);
+      const { attributes, validate } = this.#resource(type);
       validateAttributes(attributes, config, diagnostics);
       if (diagnostics.list.length === 0) validate?.(withDefaults(attributes, config));
     } catch (error) {
@@ -173,7 +173,7 @@ export class Engine<Context = unknown> {
   ): Promise<Outcome> {
     const diagnostics = new Diagnostics();
     try {
-      const after = await work(this.resource(type), {
+      const after = await work(this.#resource(type), {
         context: this.#context,
         diagnostics,
         stopping: this.#stop.signal,

@@ -1,3 +1,5 @@
+import { isObject } from "../../core/text.ts";
+
 /** A value that the CLI will know only after apply. */
 export const UNKNOWN: unique symbol = Symbol("unknown");
 export type Unknown = typeof UNKNOWN;
@@ -56,7 +58,7 @@ export type Known<A> = {
 export type Draft<A> = { [Name in keyof A]: Known<A>[Name] | Unknown };
 
 export function isValues(value: Value | undefined): value is Values {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return isObject(value);
 }
 
 export function isKnown(value: Value): boolean {

@@ -44,7 +44,7 @@ export class Keenauth {
       const key = setting(context, given.api_key, "KEENAUTH_API_KEY") ?? missing("api_key", "KEENAUTH_API_KEY");
       const settings = { address: "base_url or KEENAUTH_BASE_URL", credential: "api_key or KEENAUTH_API_KEY" };
       return new Keenauth(
-        await Api.open({ ...given, name: "Keenauth", baseUrl, settings, headers: () => bearer(key) }, context),
+        await Api.open({ ...given, name: "Keenauth", baseUrl, settings, headers: bearer(key) }, context),
       );
     });
   }

@@ -7,7 +7,7 @@ import { timestamp } from "../../core/time.ts";
 import { cleanPath } from "../../vault/kv-path.ts";
 import { wholeNumber } from "../framework/validate.ts";
 import { VAULT_TTL, wholeSeconds } from "../token/durations.ts";
-import { defineService, minted, plaintext, time, tokenId } from "../token/issuer.ts";
+import { defineService, minted, plaintext, sameName, time, tokenId } from "../token/issuer.ts";
 
 const MARKER_KEY = "sealed_marker";
 /** Vault says these with a 404 or a 500. */
@@ -67,7 +67,7 @@ export const approle = defineService({
       description: "The role.",
       required: true,
       check: checkRoleName,
-      same: (a, b) => a.toLowerCase() === b.toLowerCase(),
+      same: sameName,
     },
     mount: {
       type: "string",

@@ -54,7 +54,7 @@ async function openApi(context: Context): Promise<Api> {
     const secret =
       setting(context, given.client_secret, "AUTH0_CLIENT_SECRET") ??
       missing("auth0.client_secret", "AUTH0_CLIENT_SECRET");
-    const anonymous = await Api.open({ ...connection, headers: () => ({}) }, context);
+    const anonymous = await Api.open({ ...connection, headers: {} }, context);
     const audience = setting(context, given.audience, "AUTH0_AUDIENCE") ?? `${anonymous.address}/api/v2/`;
     const reply = await anonymous.call("POST", "/oauth/token", {
       grant_type: "client_credentials",
@@ -68,7 +68,7 @@ async function openApi(context: Context): Promise<Api> {
   }
 
   const token = setting(context, given.api_token, "AUTH0_API_TOKEN") ?? (await logIn());
-  return Api.open({ ...connection, headers: () => bearer(token) }, context);
+  return Api.open({ ...connection, headers: bearer(token) }, context);
 }
 
 async function listTokens(api: Api, connection: string): Promise<v.InferOutput<typeof list>> {

@@ -8,7 +8,7 @@ import { timestamp } from "../../core/time.ts";
 import type { Attributes } from "../framework/schema.ts";
 import { plainText, someWords } from "../framework/validate.ts";
 import { Api, type ApiReply, CONNECTION_SETTINGS, missing, path, setting } from "../token/api.ts";
-import { checkId, defineService, minted, plaintext, time, tokenId } from "../token/issuer.ts";
+import { checkId, defineService, minted, plaintext, sameName, time, tokenId } from "../token/issuer.ts";
 
 const SETTINGS = {
   base_url: { type: "string", description: "Gitea's address, without `/api/v1`. Defaults to `GITEA_BASE_URL`." },
@@ -40,7 +40,7 @@ async function confirmAccess(api: Api, user: string): Promise<void> {
     200,
     v.object({ login: v.string(), is_admin: v.boolean() }),
   );
-  if (caller.is_admin || caller.login.toLowerCase() === user.toLowerCase()) return;
+  if (caller.is_admin || sameName(caller.login, user)) return;
   throw new Failure(
     `${caller.login} may not manage ${user}'s tokens. Set GITEA_USERNAME to that user or an administrator.`,
   );
@@ -75,7 +75,7 @@ export const gitea = defineService({
       description: "The token's owner.",
       required: true,
       check: checkId,
-      same: (a, b) => a.toLowerCase() === b.toLowerCase(),
+      same: sameName,
     },
     name: {
       type: "string",
@@ -92,9 +92,9 @@ export const gitea = defineService({
     const baseUrl = setting(context, given.base_url, "GITEA_BASE_URL") ?? missing("gitea.base_url", "GITEA_BASE_URL");
     const login = setting(context, given.username, "GITEA_USERNAME") ?? missing("gitea.username", "GITEA_USERNAME");
     const password = setting(context, given.password, "GITEA_PASSWORD") ?? missing("gitea.password", "GITEA_PASSWORD");
-    const headers = () => ({
+    const headers = {
       Authorization: new Secret(`Basic ${Buffer.from(`${login}:${password}`).toString("base64")}`),
-    });
+    };
     const settings = { address: "gitea.base_url or GITEA_BASE_URL", credential: "gitea.password or GITEA_PASSWORD" };
     const api = await Api.open({ ...given, name: "Gitea", baseUrl, settings, headers }, context);
 

@@ -15,6 +15,7 @@ import {
   optionalTime,
   plaintext,
   type Suspect,
+  sameName,
   time,
   tokenId,
 } from "../token/issuer.ts";
@@ -62,7 +63,6 @@ const tokensOf = ({ project, group }: Owner): string =>
 const tokenPath = (owner: Owner, id: string): string => tokensOf(owner) + path`/${id}`;
 const notFound = (reply: ApiReply): boolean =>
   matching(reply, 404, v.object({ message: v.pipe(v.string(), v.startsWith("404 ")) })) !== undefined;
-const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
 
 export const gitlab = defineService({
   resource: "sealed_gitlab_access_token",
@@ -119,7 +119,7 @@ export const gitlab = defineService({
     const token = setting(context, given.token, "GITLAB_TOKEN") ?? missing("gitlab.token", "GITLAB_TOKEN");
     const settings = { address: "gitlab.base_url or GITLAB_BASE_URL", credential: "gitlab.token or GITLAB_TOKEN" };
     const api = await Api.open(
-      { ...given, name: "GitLab", baseUrl, settings, headers: () => ({ "PRIVATE-TOKEN": new Secret(token) }) },
+      { ...given, name: "GitLab", baseUrl, settings, headers: { "PRIVATE-TOKEN": new Secret(token) } },
       context,
     );
 

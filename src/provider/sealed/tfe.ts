@@ -90,7 +90,7 @@ export const tfe = defineService({
       baseUrl,
       settings,
       contentType: "application/vnd.api+json",
-      headers: () => bearer(token),
+      headers: bearer(token),
     };
     const api = await Api.open(connection, context);
 
@@ -139,8 +139,8 @@ export const tfe = defineService({
         if (notFound(reply)) await managedTeam(teamId);
         else if (reply.status !== 204) throw reply.failure();
       },
-      // Only an organization's team tokens can be listed, and `q` matches the team's name.
       marks: true,
+      // Only an organization's team tokens can be listed, and `q` matches the team's name.
       async suspects({ team_id: teamId, description }, marker) {
         const { attributes, relationships } = await managedTeam(teamId);
         const organization = relationships?.organization?.data.id;

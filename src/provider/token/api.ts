@@ -1,9 +1,8 @@
 import type * as v from "valibot";
 import { firstSet } from "../../core/environment.ts";
 import { Failure } from "../../core/failure.ts";
-import { readText } from "../../core/files.ts";
 import { LostReply, matching, parseServerUrl, type Reply, type Route, send } from "../../core/http.ts";
-import { pemOf } from "../../core/pem.ts";
+import { readPem } from "../../core/pem.ts";
 import { isLoopback, standardProxy } from "../../core/proxy.ts";
 import { Again, deadlineIn, timeoutMs, withRetries } from "../../core/retry.ts";
 import { revealAsJson, Secret } from "../../core/secret.ts";
@@ -47,7 +46,7 @@ export interface Connection {
   ca_file: string | null;
   timeout: string | null;
   contentType?: string;
-  headers(): Record<string, Secret>;
+  headers: Record<string, Secret>;
 }
 
 export const bearer = (token: string): Record<string, Secret> => ({ Authorization: new Secret(`Bearer ${token}`) });
@@ -118,7 +117,7 @@ export class Api {
         `${settings.address} is plain HTTP, which would expose credentials and is allowed only on loopback. Use https://.`,
       );
     }
-    const ca = caFile ? pemOf("CERTIFICATE", await readText(caFile, "ca_file"), `${caFile} (ca_file)`) : undefined;
+    const ca = caFile ? await readPem("CERTIFICATE", { name: "ca_file", value: caFile }) : undefined;
     const route: Route = {
       name,
       settings: { address: settings.address, ca: "ca_file", timeout: "timeout in the provider's configuration" },
@@ -131,7 +130,7 @@ export class Api {
   /** A POST is sent again only after a 429, which says that it did nothing. */
   async call(method: "GET" | "POST" | "PATCH" | "DELETE", path: string, body?: unknown): Promise<ApiReply> {
     const { contentType = "application/json" } = this.connection;
-    const credentials = Object.entries(this.connection.headers()).map(([name, value]) => [name, value.reveal()]);
+    const credentials = Object.entries(this.connection.headers).map(([name, value]) => [name, value.reveal()]);
     const headers = { Accept: contentType, "Content-Type": contentType, ...Object.fromEntries(credentials) };
     const request = {
       method,

@@ -71,6 +71,9 @@ export function lifetimeInDays({ expires_in_days: days }: { expires_in_days: num
   return days === null ? "never" : days * 86_400;
 }
 
+/** For a name that its service reads in any case. */
+export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+
 /** For an argument that goes into a URL's path. */
 export function checkId(id: string): void {
   plainText(255)(id);

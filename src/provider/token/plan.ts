@@ -20,10 +20,10 @@ export async function planNewToken(planned: Values, { context }: Operation<Conte
   }
   if (kv === null) Object.assign(planned, { vault_kv_version: null, vault_kv_written_at: null });
   // Any other failure may be mended by this same apply, which may create the mount or the policy.
-  await checkKvPath(kv, context, (error) => failedWith(error, "occupied", "not-kv2"));
+  await checkKvIsFree(kv, context, (error) => failedWith(error, "occupied", "not-kv2"));
 }
 
-async function checkKvPath(kv: Value, context: Context, refuses: (error: unknown) => boolean): Promise<void> {
+async function checkKvIsFree(kv: Value, context: Context, refuses: (error: unknown) => boolean): Promise<void> {
   if (kv === null || !isKnown(kv)) return;
   await new KvSink(kv as NonNullable<TokenState["vault_kv"]>, context).checkFree().catch((error: unknown) => {
     if (refuses(error)) throw new AttributeFailure(KV_PATH, explain(error));
@@ -54,7 +54,7 @@ export async function planExistingToken(
     );
   }
   // The old token may be revoked before the new one is made, so a mistyped path must fail now.
-  if (!staying) await checkKvPath(planned.vault_kv ?? null, context, (error) => !failedWith(error, "not-yet-known"));
+  if (!staying) await checkKvIsFree(planned.vault_kv ?? null, context, (error) => !failedWith(error, "not-yet-known"));
   if (replace.length > 0) return;
 
   if (kv === "deleted") {
