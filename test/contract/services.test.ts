@@ -1,8 +1,10 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Engine } from "../../src/provider/framework/engine.ts";
 import { FAULTS } from "../support/fault-proxy.ts";
 import { issuer } from "../support/issuers.ts";
 import { certificateAuthority, recipient } from "../support/keys.ts";
+import { ROOT } from "../support/process.ts";
 import { grants, startVault } from "../support/vault.ts";
 import { startRig } from "../support/workspace.ts";
 
@@ -57,6 +59,19 @@ test("AppRole: each argument reaches Vault, and its refusals are explained", asy
   expect(await space.works(await key.decrypt(space.state.encrypted_token))).toBe(true);
   await space.refresh();
   expect(space.current).toBeNull();
+});
+
+test("AppRole: the policy in the manual is enough, also after a lost reply", async () => {
+  const { rig, space } = await setUp("sealed_approle_secret_id");
+  const policy = (await Bun.file(join(ROOT, "docs/vault.md")).text()).match(/^path "auth\/approle.*/gm).join("\n");
+  space.env.VAULT_TOKEN = await vault.tokenFor(policy.replaceAll("billing", space.args.role_name));
+  rig.serviceProxy.failWhen(/^POST .*secret-id$/, FAULTS["reset after the server acts"], 1);
+  expect((await space.apply(encrypted)).error).toContain("has been revoked");
+  expect([(await space.apply(encrypted)).error, (await space.destroy()).error, await space.live()]).toEqual([
+    "",
+    "",
+    [],
+  ]);
 });
 
 test("AppRole: a lifetime that the role chose rotates no earlier than half-way", async () => {
@@ -210,6 +225,8 @@ test("a service behind a private CA is reached with ca_file", async () => {
   onTestFinished(() => front.stop(true));
   space.settings = { base_url: front.url.href };
   expect((await space.apply(encrypted)).error).toMatch(/not trusted.*ca_file[^\n]*$/);
+  space.settings.ca_file = tlsKey;
+  expect((await space.apply(encrypted)).error).toMatch(/: ca_file takes the path of a file, not PEM text\.$/);
   space.settings.ca_file = authority.file;
   expect((await space.apply(encrypted)).error).toBe("");
 });
