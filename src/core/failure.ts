@@ -16,13 +16,18 @@ interface Details {
   uncertain?: boolean;
 }
 
-/** The one error that users see. Its message names the cause and the next step, and holds no secret. */
+/** The one error that users see. It holds no secret. Its message is the problem followed by the cure. */
 export class Failure extends Error {
   readonly code: Cause | undefined;
   readonly uncertain: boolean;
 
-  constructor(message: string, details: Details = {}) {
-    super(message);
+  constructor(
+    readonly problem: string,
+    /** The user's next step. It is empty only where the problem itself says what to do. */
+    readonly cure = "",
+    details: Details = {},
+  ) {
+    super(cure ? `${problem} ${cure}` : problem);
     this.code = details.code;
     this.uncertain = details.uncertain ?? false;
   }
@@ -38,10 +43,15 @@ export function errorCode(error: unknown): string {
   return [code, name].find((text): text is string => typeof text === "string" && /^\w+$/.test(text)) ?? "unknown";
 }
 
-/** Every error passes through here on its way to a user. A foreign message can hold a secret, so it is dropped. */
+/** A foreign error's message can hold a secret, so only its code is kept. */
+export function asFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  return new Failure(`Unexpected error (${errorCode(error)}).`, "Please report it, with the command that you ran.");
+}
+
+/** Every error passes through here on its way to a user. */
 export function explain(error: unknown): string {
-  if (error instanceof Failure) return error.message.split("\n").map(printable).join("\n");
-  return `Unexpected error (${errorCode(error)}). Please report it, with the command that you ran.`;
+  return asFailure(error).message.split("\n").map(printable).join("\n");
 }
 
 /** Escapes what a terminal would act on. */

@@ -6,20 +6,20 @@ const MAX_FILE_MIB = 16;
 export async function readIfPresent(path: string, purpose: string): Promise<string | undefined> {
   const file = Bun.file(path);
   if (Number.isFinite(file.size) && file.size > MAX_FILE_MIB * 2 ** 20) {
-    throw new Failure(`${path} (${purpose}) is over ${MAX_FILE_MIB} MiB. Check that it is the right file.`);
+    throw new Failure(`${path} (${purpose}) is over ${MAX_FILE_MIB} MiB.`, "Check that it is the right file.");
   }
   try {
     return await file.text();
   } catch (error) {
     const code = errorCode(error);
     if (code === "ENOENT" || code === "ENOTDIR") return undefined;
-    throw new Failure(`Cannot read ${path} (${purpose}): ${code}. Check that it is a file that you may read.`);
+    throw new Failure(`Cannot read ${path} (${purpose}): ${code}.`, "Check that it is a file that you may read.");
   }
 }
 
 export async function readText(path: string, purpose: string): Promise<string> {
   const text = await readIfPresent(path, purpose);
-  if (text === undefined) throw new Failure(`${path} (${purpose}) does not exist. Check the path.`);
+  if (text === undefined) throw new Failure(`${path} (${purpose}) does not exist.`, "Check the path.");
   return text;
 }
 

@@ -31,7 +31,7 @@ export function parseHcl(text: string, path: string): Block {
 
   function fail(): never {
     const line = text.slice(0, at).split("\n").length;
-    throw new Failure(`${path} is not valid HCL or JSON at line ${line}. Correct it, then try again.`);
+    throw new Failure(`${path} is not valid HCL or JSON at line ${line}.`, "Correct it, then try again.");
   }
 
   /** The next token, or "" at the end. */

@@ -51,8 +51,8 @@ export function parseServerUrl(text: string): URL | undefined {
 
 /** The connection broke after the request may have left. */
 export class LostReply extends Failure {
-  constructor(message: string) {
-    super(message, { uncertain: true });
+  constructor(problem: string) {
+    super(problem, "Check the network, then try again.", { uncertain: true });
   }
 }
 
@@ -63,7 +63,8 @@ export async function send(route: Route, request: Outgoing, signal: AbortSignal)
   const invalid = Object.entries(request.headers).find(([, value]) => /[^\t -~]/.test(value));
   if (invalid) {
     throw new Failure(
-      `The ${invalid[0]} header for ${route.name} would hold a line break or a non-ASCII character. Check the token or setting that it comes from.`,
+      `The ${invalid[0]} header for ${route.name} would hold a line break or a non-ASCII character.`,
+      "Check the token or setting that it comes from.",
     );
   }
   const proxy = route.unix ? undefined : route.proxy(request.url);
@@ -94,8 +95,8 @@ export async function send(route: Route, request: Outgoing, signal: AbortSignal)
     throw describe(code, proxy ? `${place} (through the proxy ${proxy.host})` : place, route.settings);
   }
   if (!body) {
-    const message = `${route.name}'s reply is over the limit of ${MAX_REPLY_MIB} MiB. Check ${route.settings.address}.`;
-    throw new Failure(message, { uncertain: true });
+    const problem = `${route.name}'s reply is over the limit of ${MAX_REPLY_MIB} MiB.`;
+    throw new Failure(problem, `Check ${route.settings.address}.`, { uncertain: true });
   }
   return { status: response.status, headers: response.headers, json: parseJson(new TextDecoder().decode(body)) };
 }
@@ -107,24 +108,30 @@ async function systemRoots(): Promise<string[]> {
 
 /** Only codes that prove that nothing was sent give a plain Failure. */
 function describe(code: string, server: string, settings: Route["settings"]): Failure {
-  const known: [RegExp, string][] = [
-    [/ECONNREFUSED|ENOENT|EACCES/, `the connection was refused. Check ${settings.address}, and that the server is up`],
-    [/ENOTFOUND|EAI_|DNS/, `the name is unknown. Check ${settings.address}, and your network or VPN`],
-    [UNTRUSTED, `its certificate is not trusted. Set ${settings.ca} to the file of the CA that signed it`],
-    [/ALTNAME/, `its certificate is for another name. Check ${settings.address}`],
-    [/CERT_HAS_EXPIRED|CERT_NOT_YET/, "its certificate is out of date. Check this machine's clock, or have it renewed"],
-    [/CERT|INVALID_CA|INVALID_PURPOSE/, `its certificate was refused. Check ${settings.ca}`],
+  const { address, ca } = settings;
+  const known: [pattern: RegExp, cause: string, cure: string][] = [
+    [/ECONNREFUSED|ENOENT|EACCES/, "the connection was refused", `Check ${address}, and that the server is up.`],
+    [/ENOTFOUND|EAI_|DNS/, "the name is unknown", `Check ${address}, and your network or VPN.`],
+    [UNTRUSTED, "its certificate is not trusted", `Set ${ca} to the file of the CA that signed it.`],
+    [/ALTNAME/, "its certificate is for another name", `Check ${address}.`],
+    [
+      /CERT_HAS_EXPIRED|CERT_NOT_YET/,
+      "its certificate is out of date",
+      "Check this machine's clock, or have it renewed.",
+    ],
+    [/CERT|INVALID_CA|INVALID_PURPOSE/, "its certificate was refused", `Check ${ca}.`],
     [
       /EPROTO|WRONG_VERSION/,
-      `the TLS handshake failed. Check the scheme and port in ${settings.address}, and whether a client certificate is needed`,
+      "the TLS handshake failed",
+      `Check the scheme and port in ${address}, and whether a client certificate is needed.`,
     ],
-    [/FailedToOpenSocket/, `no connection could be opened. Check ${settings.address} and the certificate files`],
-    [/PROXY/i, "the proxy refused the connection. Check the proxy variables and NO_PROXY"],
+    [/FailedToOpenSocket/, "no connection could be opened", `Check ${address} and the certificate files.`],
+    [/PROXY/i, "the proxy refused the connection", "Check the proxy variables and NO_PROXY."],
   ];
-  const cause = known.find(([pattern]) => pattern.test(code))?.[1];
+  const [, cause, cure] = known.find(([pattern]) => pattern.test(code)) ?? [];
   const down = /ECONNREFUSED|ENOTFOUND/.test(code);
   if (cause) {
-    return new Failure(`Cannot reach ${server}: ${cause}. (${code})`, { code: down ? "unreachable" : undefined });
+    return new Failure(`Cannot reach ${server}: ${cause} (${code}).`, cure, { code: down ? "unreachable" : undefined });
   }
-  return new LostReply(`The connection to ${server} broke (${code}). Check the network, then try again.`);
+  return new LostReply(`The connection to ${server} broke (${code}).`);
 }

@@ -25,7 +25,7 @@ export function pemBlocks(text: string): PemBlock[] {
 export function pemOf(kind: Kind, text: string, source: string): string[] {
   const blocks = pemBlocks(text).filter(({ label }) => label.endsWith(kind));
   if (blocks.length === 0) {
-    throw new Failure(`${source} holds no PEM ${kind.toLowerCase()}. Check that it is the right file.`);
+    throw new Failure(`${source} holds no PEM ${kind.toLowerCase()}.`, "Check that it is the right file.");
   }
   return blocks.map((block) => block.text);
 }

@@ -9,7 +9,7 @@ export function isLoopback({ hostname }: URL): boolean {
 export function proxyUrl({ name, value }: { name: string; value: string }): URL {
   const url = URL.parse(value.includes("://") ? value : `http://${value}`);
   if (url && /^https?:$/.test(url.protocol)) return url;
-  throw new Failure(`${name} is not an http:// or https:// proxy address. Correct or unset it.`);
+  throw new Failure(`${name} is not an http:// or https:// proxy address.`, "Correct or unset it.");
 }
 
 /** The proxy that Go's HTTP client, and so Vault's and Terraform's, would choose. */

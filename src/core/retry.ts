@@ -44,8 +44,8 @@ export async function withRetries<T>(
     } catch (error) {
       if (!signal.aborted) throw error;
       throw new Failure(
-        `${route.name} at ${address} did not answer within ${limit / 1000} s. ` +
-          `Check your network or VPN and ${route.settings.address}, or raise ${route.settings.timeout}.`,
+        `${route.name} at ${address} did not answer within ${limit / 1000} s.`,
+        `Check your network or VPN and ${route.settings.address}, or raise ${route.settings.timeout}.`,
         { code: "timeout", uncertain: true },
       );
     }
@@ -54,7 +54,7 @@ export async function withRetries<T>(
     if (retries >= maxRetries || (!passing && strikes++ >= FEW_RETRIES)) throw failure;
     const pause = Math.max(backoff(retries), Number(reply?.headers.get("retry-after")) * 1000 || 0);
     if (deadlineIn(pause) >= deadline) {
-      throw new Failure(failure.message, { code: "timeout", uncertain: failure.uncertain });
+      throw new Failure(failure.problem, failure.cure, { code: "timeout", uncertain: failure.uncertain });
     }
     await Bun.sleep(pause);
   }

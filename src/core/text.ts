@@ -2,7 +2,7 @@ import { Failure } from "./failure.ts";
 
 /** One segment of a URL's path. Dots are refused because URL parsers resolve them however they are escaped. */
 export function segment(text: string): string {
-  if (/^\.{0,2}$/.test(text)) throw new Failure(`"${text}" cannot be part of a path. Check the name or id.`);
+  if (/^\.{0,2}$/.test(text)) throw new Failure(`"${text}" cannot be part of a path.`, "Check the name or id.");
   return encodeURIComponent(text);
 }
 

@@ -28,7 +28,7 @@ export function parseCredentials(bytes: Uint8Array | undefined): JsonObject {
 }
 
 function refuse(why: string): never {
-  throw new Failure(`The credentials ${why}. Nothing was stored. Correct them, then try again.`);
+  throw new Failure(`The credentials ${why}. Nothing was stored.`, "Correct them, then try again.");
 }
 
 /** What in this valid JSON Vault would refuse or alter. It is described and never quoted. */

@@ -43,7 +43,8 @@ export class FailureRecord {
     this.#repeated = true;
     const seconds = Math.ceil((entry.expiresAt - this.io.now()) / 1000);
     throw new Failure(
-      `${entry.message} (This is the result of an earlier call. With the same settings, it stands for ${seconds} s more.)`,
+      `${entry.message} (This is the result of an earlier call.`,
+      `With the same settings, it stands for ${seconds} s more.)`,
     );
   }
 

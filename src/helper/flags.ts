@@ -49,7 +49,8 @@ export function parseCommandLine(argv: string[]): CommandLine {
       continue;
     }
     const name = given === "h" ? "help" : given;
-    if (!Object.hasOwn(FLAGS, name)) throw new Failure(`Unknown flag --${name}. Run \`${NAME} --help\` for the list.`);
+    if (!Object.hasOwn(FLAGS, name))
+      throw new Failure(`Unknown flag --${name}.`, `Run \`${NAME} --help\` for the list.`);
     if (FLAGS[name]?.type === "boolean") {
       if (inline !== undefined) throw new Failure(`--${name} takes no value.`);
       flags[name] = "true";
@@ -58,7 +59,7 @@ export function parseCommandLine(argv: string[]): CommandLine {
     const value = (inline ?? (rest[0]?.startsWith("-") ? undefined : rest.shift()))?.trim();
     // An empty namespace is the root. Any other empty value is a variable that someone forgot to set.
     if (value === undefined || (value === "" && !name.endsWith("namespace"))) {
-      throw new Failure(`--${name} needs a value. Write --${name}=${FLAGS[name]?.valueHint}.`);
+      throw new Failure(`--${name} needs a value.`, `Write --${name}=${FLAGS[name]?.valueHint}.`);
     }
     flags[name] = value;
   }
@@ -67,5 +68,5 @@ export function parseCommandLine(argv: string[]): CommandLine {
 
 export function refuseOtherFlags(flags: Flags, own: string[], word: string): void {
   const other = Object.keys(flags).find((name) => !(name in SETTINGS) && !own.includes(name));
-  if (other) throw new Failure(`${word} does not take --${other}. Run \`${NAME} --help\`.`);
+  if (other) throw new Failure(`${word} does not take --${other}.`, `Run \`${NAME} --help\`.`);
 }

@@ -15,7 +15,8 @@ export function parseHost(text: string): string {
   const host = normalHost(text);
   if (host) return host;
   throw new Failure(
-    `"${text.slice(0, 300)}" is not a host name. Write it as app.terraform.io or registry.example.com:8443.`,
+    `"${text.slice(0, 300)}" is not a host name.`,
+    "Write it as app.terraform.io or registry.example.com:8443.",
   );
 }
 
@@ -28,7 +29,7 @@ export class HostFilter {
     this.#patterns = entries
       ?.filter(Boolean)
       .map((entry) => (entry.startsWith("*.") ? `*.${parseHost(entry.slice(2))}` : parseHost(entry)));
-    if (this.#patterns?.length === 0) throw new Failure("--hosts names no host. List some, or leave the flag out.");
+    if (this.#patterns?.length === 0) throw new Failure("--hosts names no host.", "List some, or leave the flag out.");
   }
 
   has(host: string): boolean {

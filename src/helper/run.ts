@@ -13,7 +13,7 @@ export async function run(argv: string[], io: Io): Promise<number> {
       return await (await import("./commands/index.ts")).runCommand(line, io);
     }
     if (host === undefined || extra.length + line.rest.length > 0) {
-      throw new Failure(`${verb} takes one host. Run \`${NAME} ${verb} app.terraform.io\`.`);
+      throw new Failure(`${verb} takes one host.`, `Run \`${NAME} ${verb} app.terraform.io\`.`);
     }
     refuseOtherFlags(line.flags, [], verb);
     // A CLI passes the installed flags itself. A person at a shell does not.

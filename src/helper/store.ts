@@ -14,7 +14,8 @@ export function folderPath(flags: Flags, { env }: Io): string {
   const path = flags["vault-path"] ?? firstSet(env, PATH_VARIABLE)?.value;
   if (path) return cleanPath(path);
   throw new Failure(
-    `No Vault folder is set. Pass --vault-path=MOUNT/FOLDER, set ${PATH_VARIABLE}, or run \`${NAME} install\`.`,
+    "No Vault folder is set.",
+    `Pass --vault-path=MOUNT/FOLDER, set ${PATH_VARIABLE}, or run \`${NAME} install\`.`,
   );
 }
 
@@ -78,7 +79,7 @@ export function putCredentials(
     const written = await write(stored.version);
     // A provider that failed half-way has left its record on that number, and would take the version for its own.
     if (written?.byProvider ? await write(written.version) : written) return true;
-    return new Again(new Failure(`Others kept writing to ${path}, so nothing was stored. Try again.`), true);
+    return new Again(new Failure(`Others kept writing to ${path}, so nothing was stored.`, "Try again."), true);
   });
 }
 
@@ -93,7 +94,7 @@ export async function forgetCredentials(vault: Vault, path: KvPath): Promise<voi
 
 function managedByProvider(path: KvPath): Failure {
   return new Failure(
-    `${path} holds a token that a provider manages through vault_kv, so it was left alone. ` +
-      "Change or destroy that resource, or use a --vault-path of your own. If it is already gone, run `vault kv delete`.",
+    `${path} holds a token that a provider manages through vault_kv, so it was left alone.`,
+    "Change or destroy that resource, or use a --vault-path of your own. If it is already gone, run `vault kv delete`.",
   );
 }

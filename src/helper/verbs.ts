@@ -37,7 +37,7 @@ export class Call {
     const credentials = parseCredentials(await this.#readInput());
     const host = parseHost(name);
     if (!new HostFilter(flags.hosts).has(host)) {
-      throw new Failure(`${host} is outside --hosts=${flags.hosts}, so nothing was stored. Add it to that list.`);
+      throw new Failure(`${host} is outside --hosts=${flags.hosts}, so nothing was stored.`, "Add it to that list.");
     }
     const path = folderPath(flags, this.io);
     await withVault(flags, this.io, async (opened) => {

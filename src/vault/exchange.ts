@@ -91,7 +91,10 @@ function deliver(
       if (reply.status !== 307) return settle(reply, request, repeatable, !configured);
       url = activeNode(reply, url, settings);
     }
-    return new Again(new Failure("Vault's nodes redirect to each other. Check the cluster with `vault status`."), true);
+    return new Again(
+      new Failure("Vault's nodes redirect to each other.", "Check the cluster with `vault status`."),
+      true,
+    );
   });
 }
 

@@ -33,11 +33,12 @@ export function cleanPath(text: string): string {
   const path = segments.join("/");
   if (path === "" || segments.some((name) => /^\.\.?$|\p{Cc}/u.test(name)) || !path.isWellFormed()) {
     throw new Failure(
-      `"${text}" is not a Vault path. Write it as MOUNT/FOLDER, with no "." or ".." and no control character.`,
+      `"${text}" is not a Vault path.`,
+      `Write it as MOUNT/FOLDER, with no "." or ".." and no control character.`,
     );
   }
   if (/\{\{|\}\}/.test(path.replaceAll(ENTITY_TEMPLATE, ""))) {
-    throw new Failure(`"${text}" holds an unknown template. The only one is ${ENTITY_TEMPLATE}.`);
+    throw new Failure(`"${text}" holds an unknown template.`, `The only one is ${ENTITY_TEMPLATE}.`);
   }
   return path;
 }
@@ -59,7 +60,8 @@ export async function expandEntity(vault: Vault, path: string): Promise<string> 
   const { entity_id: entity } = await lookUpSelf(vault);
   if (/^[\w-]+$/.test(entity)) return path.replaceAll(ENTITY_TEMPLATE, entity);
   throw new Failure(
-    `The path holds ${ENTITY_TEMPLATE}, but your Vault token has no entity, as root tokens have none. Run \`vault login\` as yourself.`,
+    `The path holds ${ENTITY_TEMPLATE}, but your Vault token has no entity, as root tokens have none.`,
+    "Run `vault login` as yourself.",
   );
 }
 
@@ -100,18 +102,20 @@ async function findMount(vault: Vault, path: string): Promise<string> {
     const failure = reply.failure({ uncertain: false });
     if (failure.code !== "denied") throw failure;
     throw new Failure(
-      `Vault has no mount at ${path}, or denies your token all access to it. Check the path against \`vault secrets list\`, the namespace, and your policy.`,
+      `Vault has no mount at ${path}, or denies your token all access to it.`,
+      "Check the path against `vault secrets list`, the namespace, and your policy.",
       { code: "denied" },
     );
   }
   if (info.type !== "kv" && info.type !== "generic") {
-    throw new Failure(`${info.path} is a ${info.type} mount, not KV v2. Choose a path in a KV v2 mount.`, {
+    throw new Failure(`${info.path} is a ${info.type} mount, not KV v2.`, "Choose a path in a KV v2 mount.", {
       code: "not-kv2",
     });
   }
   if (info.options?.version !== "2") {
     throw new Failure(
-      `${info.path} is a KV v1 mount, and KV v2 is needed. Choose a path in a KV v2 mount, or ask the operator about \`vault kv enable-versioning\`.`,
+      `${info.path} is a KV v1 mount, and KV v2 is needed.`,
+      "Choose a path in a KV v2 mount, or ask the operator about `vault kv enable-versioning`.",
       { code: "not-kv2" },
     );
   }
@@ -120,7 +124,8 @@ async function findMount(vault: Vault, path: string): Promise<string> {
   const mount = names.map((_, at) => names.slice(at).join("/")).find((name) => holds(name, path));
   if (!mount) {
     throw new Failure(
-      `Vault names ${info.path} as the mount of ${path}, which lies outside it. Give the namespace apart from the path.`,
+      `Vault names ${info.path} as the mount of ${path}, which lies outside it.`,
+      "Give the namespace apart from the path.",
     );
   }
   return mount;

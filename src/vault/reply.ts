@@ -57,29 +57,31 @@ export class VaultReply implements Reply {
     const { method, path, token } = this.request;
     const { address, namespace, route } = this.settings;
     const place = namespace ? `${path} in the namespace ${namespace}` : path;
-    if (this.sealed) return new Failure(`Vault at ${address} is sealed. Ask its operator to unseal it.`);
+    if (this.sealed) return new Failure(`Vault at ${address} is sealed.`, "Ask its operator to unseal it.");
     if (this.tokenRefused) {
-      return new Failure(`Your Vault token has expired or is not valid at ${address}. Run \`vault login\`.`);
+      return new Failure(`Your Vault token has expired or is not valid at ${address}.`, "Run `vault login`.");
     }
     if (this.status === 403 && this.errors.length > 0) {
       const capability =
         method === "POST" && /\/(meta)?data\//.test(path) ? '"create" and "update"' : CAPABILITY[method];
       const denial = `Vault denied access to ${place}, which needs ${capability}.`;
       if (token) {
-        return new Failure(`${denial} Check the path, or ask for a policy that grants that.`, { code: "denied" });
+        return new Failure(denial, "Check the path, or ask for a policy that grants that.", { code: "denied" });
       }
       return new Failure(
-        `No Vault token was found, and Vault at ${address} demands one. Run \`vault login\`, or set VAULT_TOKEN.`,
+        `No Vault token was found, and Vault at ${address} demands one.`,
+        "Run `vault login`, or set VAULT_TOKEN.",
       );
     }
     if (this.status === 404 && this.says(/no handler for route|unsupported path|Invalid path for a versioned/)) {
       return new Failure(
-        `No Vault mount serves ${place}. Check the path against \`vault ${path.startsWith("auth/") ? "auth" : "secrets"} list\`, and the namespace.`,
+        `No Vault mount serves ${place}.`,
+        `Check the path against \`vault ${path.startsWith("auth/") ? "auth" : "secrets"} list\`, and the namespace.`,
         { code: "wrong-path" },
       );
     }
     if (this.status === 429) {
-      return new Failure(`Vault at ${address} is limiting requests (HTTP 429). Try again later.`, { uncertain });
+      return new Failure(`Vault at ${address} is limiting requests (HTTP 429).`, "Try again later.", { uncertain });
     }
     const said = this.quote();
     // A KV v1 mount answers 200, in another shape.
@@ -88,7 +90,7 @@ export class VaultReply implements Reply {
       this.errors.length > 0
         ? "Check `vault status` and Vault's log, then try again."
         : `That is not a reply of Vault's: check ${route.settings.address} and its scheme, and any proxy in between.`;
-    return new Failure(`Vault at ${address} answered HTTP ${this.status} for ${place}${said && `: ${said}`}. ${next}`, {
+    return new Failure(`Vault at ${address} answered HTTP ${this.status} for ${place}${said && `: ${said}`}.`, next, {
       code,
       uncertain,
     });

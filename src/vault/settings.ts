@@ -117,7 +117,8 @@ function parseAddress({ name, value }: Setting): { address: string; endpoint: st
   const url = parseServerUrl(address);
   if (!url) {
     throw new Failure(
-      `${name} is not a Vault address. Write it as https://vault.example.com:8200 or unix:///path/to/socket.`,
+      `${name} is not a Vault address.`,
+      "Write it as https://vault.example.com:8200 or unix:///path/to/socket.",
     );
   }
   return { address, endpoint: url.href.replace(/\/$/, "") };
@@ -126,7 +127,7 @@ function parseAddress({ name, value }: Setting): { address: string; endpoint: st
 async function readCaFolder({ name, value }: Setting): Promise<string[]> {
   const scan = new Bun.Glob("**").scan({ cwd: value, absolute: true, dot: true, followSymlinks: true });
   const paths = await Array.fromAsync(scan).catch((error: unknown) => {
-    throw new Failure(`Cannot read the folder ${value} (${name}): ${errorCode(error)}. Check the path.`);
+    throw new Failure(`Cannot read the folder ${value} (${name}): ${errorCode(error)}.`, "Check the path.");
   });
   const texts = await Promise.all(paths.map((path) => readText(path, name)));
   return pemOf("CERTIFICATE", texts.join("\n"), `${value} (${name})`);
@@ -135,20 +136,20 @@ async function readCaFolder({ name, value }: Setting): Promise<string[]> {
 function parseBoolean(setting: Setting | undefined): boolean {
   if (!setting || /^(0|f|F|false|False|FALSE)$/.test(setting.value)) return false;
   if (/^(1|t|T|true|True|TRUE)$/.test(setting.value)) return true;
-  throw new Failure(`${setting.name} is "${setting.value}". Set it to true or false.`);
+  throw new Failure(`${setting.name} is "${setting.value}".`, "Set it to true or false.");
 }
 
 function parseTimeout(setting: Setting | undefined): number {
   const seconds = setting ? parseDuration(setting.value) : 0;
   if (seconds === undefined) {
-    throw new Failure(`${setting?.name} is "${setting?.value}". Set it to seconds, or to a duration such as 30s.`);
+    throw new Failure(`${setting?.name} is "${setting?.value}".`, "Set it to seconds, or to a duration such as 30s.");
   }
   return timeoutMs(seconds);
 }
 
 function parseCount(setting: Setting | undefined): number | undefined {
   if (!setting || /^\d+$/.test(setting.value)) return setting && Number(setting.value);
-  throw new Failure(`${setting.name} is "${setting.value}". Set it to a whole number.`);
+  throw new Failure(`${setting.name} is "${setting.value}".`, "Set it to a whole number.");
 }
 
 function parseHeaders(setting: Setting | undefined): Record<string, string> {
@@ -160,6 +161,7 @@ function parseHeaders(setting: Setting | undefined): Record<string, string> {
     throw new Failure(`${setting.name} must be a JSON object of strings, such as {"X-Team": "platform"}.`);
   }
   const reserved = Object.keys(headers).find((name) => /^x-vault-/i.test(name));
-  if (reserved) throw new Failure(`${setting.name} may not set ${reserved}, which is Vault's own header. Remove it.`);
+  if (reserved)
+    throw new Failure(`${setting.name} may not set ${reserved}, which is Vault's own header.`, "Remove it.");
   return headers as Record<string, string>;
 }

@@ -33,7 +33,8 @@ export async function wrap(vault: Vault, data: JsonObject, ttlSeconds: number): 
   } catch (error) {
     if (!failedWith(error, "denied")) throw error;
     throw new Failure(
-      `${error.message} A ttl outside the policy's min_wrapping_ttl or max_wrapping_ttl is denied too.`,
+      error.problem,
+      `${error.cure} A ttl outside the policy's min_wrapping_ttl or max_wrapping_ttl is denied too.`,
       error,
     );
   }

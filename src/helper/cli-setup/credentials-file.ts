@@ -17,7 +17,7 @@ const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
 async function load(path: string): Promise<Content> {
   const text = (await readIfPresent(path, "credentials"))?.trim() || "{}";
   const refuse = (why: string): Failure =>
-    new Failure(`${path} ${why}. It was left as it is. Correct it, then try again.`);
+    new Failure(`${path} ${why}. It was left as it is.`, "Correct it, then try again.");
   const plain = parseJson(text);
   if (!isObject(plain) || !isObject(plain.credentials ?? {})) {
     throw refuse('is not JSON of the form {"credentials": {"HOST": {…}}}');

@@ -47,8 +47,8 @@ export async function executablesToInstall({ pluginFolder }: Target, receipt: Re
   }
   if (clashes.length > 0) {
     throw new Failure(
-      "A provider of the same version is already installed with other bytes, and lock files record those. Nothing was changed. " +
-        `To replace it, remove its folder, run install again, and renew its entry in each .terraform.lock.hcl:\n${clashes.join("\n")}`,
+      "A provider of the same version is already installed with other bytes, and lock files record those. Nothing was changed.",
+      `To replace it, remove its folder, run install again, and renew its entry in each .terraform.lock.hcl:\n${clashes.join("\n")}`,
     );
   }
   return files;
@@ -59,7 +59,7 @@ async function differs({ path, content }: File): Promise<boolean> {
 }
 
 export function notOurs(path: string): Failure {
-  return new Failure(`${path} exists, and install did not write it. Move it away, then run install again.`);
+  return new Failure(`${path} exists, and install did not write it.`, "Move it away, then run install again.");
 }
 
 /** The receipt is written first, so that an interrupted run can be repeated or uninstalled. */
@@ -71,7 +71,7 @@ export async function writeFiles(files: File[], { configFolder }: Target, receip
   const folders = changed.flatMap(({ path }) => missingAbove(path));
   const makeFolder = (folder: string) =>
     mkdir(folder, { recursive: true }).catch((error: unknown) => {
-      throw new Failure(`Cannot create ${folder}: ${errorCode(error)}. Check its parent's permissions.`);
+      throw new Failure(`Cannot create ${folder}: ${errorCode(error)}.`, "Check its parent's permissions.");
     });
 
   await makeFolder(configFolder);

@@ -28,7 +28,7 @@ export function namesIn(folder: string): string[] {
   try {
     return existsSync(folder) ? readdirSync(folder).sort() : [];
   } catch (error) {
-    throw new Failure(`Cannot list ${folder}: ${errorCode(error)}. Check that it is a folder that you may read.`);
+    throw new Failure(`Cannot list ${folder}: ${errorCode(error)}.`, "Check that it is a folder that you may read.");
   }
 }
 

@@ -21,7 +21,7 @@ export async function readReceipt(configFolder: string): Promise<Receipt | undef
   if (text === undefined) return undefined;
   const result = v.safeParse(shape, parseJson(text));
   if (result.success) return result.output;
-  throw new Failure(`${path} is damaged. Remove it and the files that it names, then run \`${NAME} install\`.`);
+  throw new Failure(`${path} is damaged.`, `Remove it and the files that it names, then run \`${NAME} install\`.`);
 }
 
 export function writeReceipt(configFolder: string, receipt: Receipt): Promise<void> {

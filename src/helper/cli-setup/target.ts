@@ -18,7 +18,7 @@ export function chooseTarget(io: Io): Target {
   }
   if (xdg) return { clis: ["OpenTofu"], configFolder: tofu.configFolder, pluginFolder: xdg };
   throw new Failure(
-    `Creating ${terraform.configFolder} would hide ${tofu.configFolder} from OpenTofu, and without XDG_DATA_HOME it finds plugins nowhere else. ` +
-      'Add export XDG_DATA_HOME="$HOME/.local/share" to your shell\'s profile, or move your .tfrc files there. Then run install again.',
+    `Creating ${terraform.configFolder} would hide ${tofu.configFolder} from OpenTofu, and without XDG_DATA_HOME it finds plugins nowhere else.`,
+    'Add export XDG_DATA_HOME="$HOME/.local/share" to your shell\'s profile, or move your .tfrc files there. Then run install again.',
   );
 }

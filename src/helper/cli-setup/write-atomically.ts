@@ -18,6 +18,6 @@ export async function writeAtomically(path: string, content: string | Uint8Array
     await rename(draft, path);
   } catch (error) {
     await rm(draft, { force: true }).catch(() => {});
-    throw new Failure(`Cannot write ${path}: ${errorCode(error)}. Check the folder's permissions and free space.`);
+    throw new Failure(`Cannot write ${path}: ${errorCode(error)}.`, "Check the folder's permissions and free space.");
   }
 }

@@ -1,4 +1,4 @@
-import { explain } from "../../core/failure.ts";
+import { asFailure } from "../../core/failure.ts";
 
 /** One line of `doctor`. */
 export interface Check {
@@ -23,8 +23,7 @@ export const failed = (check: string, detail: string, cure: string): Check => ({
   cure,
 });
 
-/** A Failure's first sentence is its cause, and the rest is the next step. */
 export function failedBy(check: string, error: unknown): Check {
-  const [detail = "", ...cure] = explain(error).split(/(?<=\.) (?=[A-Z])/);
-  return failed(check, detail, cure.join(" ") || "Correct that, then run doctor again.");
+  const { problem, cure } = asFailure(error);
+  return failed(check, problem, cure || "Correct that, then run doctor again.");
 }

@@ -33,7 +33,8 @@ export const exec: Command = {
         if (typeof token !== "string") return [];
         if (token.includes("\0") || token.length > MAX_VARIABLE_LENGTH) {
           throw new Failure(
-            `The token of ${host} does not fit in a variable. Store it again, or leave it out with --hosts.`,
+            `The token of ${host} does not fit in a variable.`,
+            "Store it again, or leave it out with --hosts.",
           );
         }
         return [[`TF_TOKEN_${host.replaceAll("-", "__").replaceAll(".", "_")}`, token]];

@@ -79,7 +79,8 @@ async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Flags
     (path && String(await verifiedFolder(vault, cleanPath(path))) !== String(folder))
   ) {
     throw new Failure(
-      "The CLIs read from another place than these flags name, so nothing was moved. Leave the flags out, or run install with them first.",
+      "The CLIs read from another place than these flags name, so nothing was moved.",
+      "Leave the flags out, or run install with them first.",
     );
   }
 }
@@ -101,7 +102,7 @@ async function move(
     return { mood: "good", text: written ? `moved to ${path}` : `already in ${path}` };
   }
   if (dryRun && !data) return { mood: "good", text: `would move to ${path}` };
-  if (written) throw new Failure(`${path} did not read back equal. Run import again.`);
+  if (written) throw new Failure(`${path} did not read back equal.`, "Run import again.");
   return {
     mood: "bad",
     text: `conflict: ${path} holds a different secret, and both were kept. Remove the file's entry, or run \`${NAME} forget ${host}\` and import again.`,

@@ -45,7 +45,8 @@ export async function runCommand({ flags, words, rest }: CommandLine, io: Io): P
   }
   if (word === undefined || !command) {
     throw new Failure(
-      `${word === undefined ? "A verb or command is needed" : `Unknown verb or command "${word}"`}. Run \`${NAME} --help\` for the list.`,
+      `${word === undefined ? "A verb or command is needed" : `Unknown verb or command "${word}"`}.`,
+      `Run \`${NAME} --help\` for the list.`,
     );
   }
   if (extra.length > 0 || (rest.length > 0 && command !== exec)) {

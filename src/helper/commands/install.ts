@@ -23,15 +23,16 @@ export const install: Command = {
     const override = configOverride(io);
     if (override && resolve(override.value) !== configFile) {
       throw new Failure(
-        `${override.name} makes the CLIs read ${override.value} alone, which would hide the helper's configuration. ` +
-          "Unset it, or add a credentials_helper block to that file yourself.",
+        `${override.name} makes the CLIs read ${override.value} alone, which would hide the helper's configuration.`,
+        "Unset it, or add a credentials_helper block to that file yourself.",
       );
     }
     const { helpers, credentials } = await readConfiguration(places);
     const other = helpers.find(({ file }) => resolve(file) !== configFile);
     if (other) {
       throw new Failure(
-        `${other.file} already configures the credentials helper "${other.name}", and the CLIs allow only one. Remove that block, then run install again.`,
+        `${other.file} already configures the credentials helper "${other.name}", and the CLIs allow only one.`,
+        "Remove that block, then run install again.",
       );
     }
 
@@ -39,7 +40,7 @@ export const install: Command = {
     const executables = await executablesToInstall(target, receipt, io);
     const rival = places.flatMap((place) => helperExecutables(place, io)).find((path) => path !== executables[0]?.path);
     if (rival) {
-      throw new Failure(`The CLIs may run ${rival} in the place of this helper. Remove it, then run install again.`);
+      throw new Failure(`The CLIs may run ${rival} in the place of this helper.`, "Remove it, then run install again.");
     }
     if (existsSync(configFile) && !receipt.files.includes(configFile)) throw notOurs(configFile);
 

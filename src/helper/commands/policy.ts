@@ -38,7 +38,8 @@ export const policy: Command = {
     const path = folderPath(flags, io);
     if (/[*+]/.test(path)) {
       throw new Failure(
-        `${path} holds * or +, which a policy would take for a wildcard. Choose a folder without them.`,
+        `${path} holds * or +, which a policy would take for a wildcard.`,
+        "Choose a folder without them.",
       );
     }
     screen.progress("Asking Vault for the mount");

@@ -33,13 +33,14 @@ export const reveal: Command = {
     const wrapped = WRAPPING_TOKEN.test(input);
     if (!wrapped && !CIPHERTEXT.test(input)) {
       throw new Failure(
-        "The input is neither an encrypted_token nor a wrapping_token. Pipe in `tofu output -raw NAME`.",
+        "The input is neither an encrypted_token nor a wrapping_token.",
+        "Pipe in `tofu output -raw NAME`.",
       );
     }
     const key = await loadKey(flags.key, io);
     const show = (ciphertext: string): Promise<void> =>
       screen.print(decrypt(key, ciphertext).reveal()).catch(() => {
-        throw new Failure("The token could not be written to stdout. Check the command that reads it.");
+        throw new Failure("The token could not be written to stdout.", "Check the command that reads it.");
       });
     await (wrapped ? openWrap(new Secret(input), show, invocation) : show(input));
     return 0;
@@ -51,7 +52,7 @@ async function loadKey(path: string, io: Io): Promise<KeyObject> {
   if (!/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem)) return parsePrivateKey(pem);
   const passphrase = await askSecretly(io, "Passphrase for the key: ");
   if (!passphrase) {
-    throw new Failure(`${path} needs a passphrase, and there is no terminal to ask on. Run reveal in a terminal.`);
+    throw new Failure(`${path} needs a passphrase, and there is no terminal to ask on.`, "Run reveal in a terminal.");
   }
   return parsePrivateKey(pem, passphrase);
 }
@@ -63,15 +64,16 @@ async function openWrap(
 ): Promise<void> {
   const vault = await Vault.open(await withInstalledFlags(flags, io), io);
   const spent = new Failure(
-    `This wrap was already opened, has expired, or is not from ${vault.settings.address}. ` +
-      "If nobody meant to open it, treat that as a leak. Replace the token with `tofu apply -replace=RESOURCE`.",
+    `This wrap was already opened, has expired, or is not from ${vault.settings.address}.`,
+    "If nobody meant to open it, treat that as a leak. Replace the token with `tofu apply -replace=RESOURCE`.",
   );
   screen.progress("Asking Vault");
   const origin = await wrapOrigin(vault, wrappingToken);
   if (origin === undefined) throw spent;
   if (origin !== WRAP_PATH) {
     throw new Failure(
-      `This wrap was made by ${origin}, and a provider's is made by ${WRAP_PATH}. It was left unopened. Ask its sender.`,
+      `This wrap was made by ${origin}, and a provider's is made by ${WRAP_PATH}. It was left unopened.`,
+      "Ask its sender.",
     );
   }
   const content = await unwrap(vault, wrappingToken);
@@ -86,7 +88,8 @@ async function openWrap(
     await show(ciphertext);
   } catch (error) {
     throw new Failure(
-      `${explain(error)}\nThe wrap opens only once. Keep this ciphertext, and give it to reveal in its place:\n${ciphertext}`,
+      `${explain(error)}\nThe wrap opens only once.`,
+      `Keep this ciphertext, and give it to reveal in its place:\n${ciphertext}`,
     );
   }
 }

@@ -16,7 +16,8 @@ export const uninstall: Command = {
       for (const path of [...files, receiptPath(folder)]) {
         await rm(path, { force: true }).catch((error: unknown) => {
           throw new Failure(
-            `Cannot remove ${path}: ${errorCode(error)}. Check its folder's permissions, then run uninstall again.`,
+            `Cannot remove ${path}: ${errorCode(error)}.`,
+            "Check its folder's permissions, then run uninstall again.",
           );
         });
       }

@@ -14,9 +14,10 @@ export interface Diagnostic {
 export class AttributeFailure extends Failure {
   constructor(
     readonly path: Path,
-    message: string,
+    problem: string,
+    cure?: string,
   ) {
-    super(message);
+    super(problem, cure);
   }
 }
 

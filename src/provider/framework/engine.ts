@@ -37,7 +37,8 @@ export class Engine<Context = unknown> {
 
   #resource(type: string): Resource<Context> {
     const resource = this.provider.resources[type];
-    if (!resource) throw new Failure(`This version of the ${this.provider.name} provider has no ${type}. Upgrade it.`);
+    if (!resource)
+      throw new Failure(`This version of the ${this.provider.name} provider has no ${type}.`, "Upgrade it.");
     return resource;
   }
 
@@ -68,7 +69,8 @@ export class Engine<Context = unknown> {
     return this.#run("load", type, { state: null, notes: {} }, async ({ attributes }) => {
       if (version <= SCHEMA_VERSION) return { state: withDefaults(attributes, stored()) };
       throw new Failure(
-        `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${SCHEMA_VERSION}. Upgrade the provider.`,
+        `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${SCHEMA_VERSION}.`,
+        "Upgrade the provider.",
       );
     });
   }

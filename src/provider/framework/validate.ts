@@ -14,7 +14,7 @@ export function validateAttributes(
     const path = [...parent, name];
     try {
       if (value === null) {
-        if (attribute.required) throw new Failure("This argument is required. Give it a value.");
+        if (attribute.required) throw new Failure("This argument is required.", "Give it a value.");
       } else if (attribute.type === "object") {
         if (!isValues(value)) continue;
         const keys = Object.keys(attribute.attributes);
@@ -23,7 +23,7 @@ export function validateAttributes(
         validateAttributes(attribute.attributes, value, diagnostics, path);
       } else if (isKnown(value)) {
         if (typeof value === "object" && Object.values(value).includes(null)) {
-          throw new Failure("It holds a null. Remove that element.");
+          throw new Failure("It holds a null.", "Remove that element.");
         }
         attribute.check?.(value as never);
       }
@@ -51,13 +51,13 @@ export function plainText(maxLength: number): (value: string) => void {
     if (length < 1 || length > maxLength) {
       throw new Failure(`It must have 1 to ${maxLength} characters, and has ${length}.`);
     }
-    if (/\p{Cc}/u.test(value)) throw new Failure("It holds a control character, such as a line break. Remove it.");
-    if (/^\s|\s$/.test(value)) throw new Failure("It begins or ends with white space. Remove that.");
+    if (/\p{Cc}/u.test(value)) throw new Failure("It holds a control character, such as a line break.", "Remove it.");
+    if (/^\s|\s$/.test(value)) throw new Failure("It begins or ends with white space.", "Remove that.");
   };
 }
 
 export function someWords(values: string[]): void {
-  if (values.length === 0) throw new Failure("It is empty. Give at least one.");
+  if (values.length === 0) throw new Failure("It is empty.", "Give at least one.");
   if (!values.every((value) => /^[\w:.-]+$/.test(value))) {
     throw new Failure("Each element must be one word, with no space or comma.");
   }

@@ -9,15 +9,16 @@ const PROTOCOL = "6";
 export function clientCertificate(env: Environment["env"]): string {
   if (env.TF_PLUGIN_MAGIC_COOKIE !== MAGIC_COOKIE) {
     throw new Failure(
-      "This is a provider, which OpenTofu or Terraform starts. Install it with `terraform-credentials-vault install`.",
+      "This is a provider, which OpenTofu or Terraform starts.",
+      "Install it with `terraform-credentials-vault install`.",
     );
   }
   if (!env.PLUGIN_PROTOCOL_VERSIONS?.split(",").includes(PROTOCOL)) {
-    throw new Failure(`This provider needs plugin protocol ${PROTOCOL}. Use OpenTofu, or Terraform 1.0 or later.`);
+    throw new Failure(`This provider needs plugin protocol ${PROTOCOL}.`, "Use OpenTofu, or Terraform 1.0 or later.");
   }
   // Without one, TLS would let in the certificates of every public CA.
   const [certificate] = pemBlocks(env.PLUGIN_CLIENT_CERT ?? "");
-  if (!certificate) throw new Failure("This provider serves only over mutual TLS. Unset TF_DISABLE_PLUGIN_TLS.");
+  if (!certificate) throw new Failure("This provider serves only over mutual TLS.", "Unset TF_DISABLE_PLUGIN_TLS.");
   return certificate.text;
 }
 

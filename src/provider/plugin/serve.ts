@@ -82,7 +82,8 @@ function socketPath(parent: string): string {
     return join(folder, "s");
   } catch (error) {
     throw new Failure(
-      `Cannot make a socket in ${parent}: ${errorCode(error)}. Set TMPDIR to a folder that you may write to.`,
+      `Cannot make a socket in ${parent}: ${errorCode(error)}.`,
+      "Set TMPDIR to a folder that you may write to.",
     );
   }
 }

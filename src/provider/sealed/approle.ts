@@ -38,12 +38,13 @@ function checkCidrs(blocks: string[]): void {
     v.ip(),
   );
   const bad = blocks.find((text) => !v.is(block, text));
-  if (bad !== undefined) throw new Failure(`"${bad}" is not a CIDR block. Write it as 192.0.2.0/24.`);
+  if (bad !== undefined) throw new Failure(`"${bad}" is not a CIDR block.`, "Write it as 192.0.2.0/24.");
 }
 
 function checkMetadata(metadata: Record<string, string>): void {
-  if (MARKER_KEY in metadata) throw new Failure(`The provider sets ${MARKER_KEY} itself. Choose another key.`);
-  if (Object.entries(metadata).flat().includes("")) throw new Failure("Vault takes no empty key or value. Remove it.");
+  if (MARKER_KEY in metadata) throw new Failure(`The provider sets ${MARKER_KEY} itself.`, "Choose another key.");
+  if (Object.entries(metadata).flat().includes(""))
+    throw new Failure("Vault takes no empty key or value.", "Remove it.");
 }
 
 /** A mint's reply is never quoted, so Vault's refusals are put in our own words. */

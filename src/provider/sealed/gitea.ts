@@ -42,7 +42,8 @@ async function confirmAccess(api: Api, user: string): Promise<void> {
   );
   if (caller.is_admin || sameName(caller.login, user)) return;
   throw new Failure(
-    `${caller.login} may not manage ${user}'s tokens. Set GITEA_USERNAME to that user or an administrator.`,
+    `${caller.login} may not manage ${user}'s tokens.`,
+    "Set GITEA_USERNAME to that user or an administrator.",
   );
 }
 
@@ -60,7 +61,7 @@ async function listTokens(api: Api, user: string): Promise<Listed> {
     const tokens: Listed = new Map(replies.flatMap((reply) => reply.body(200, page)).map((token) => [token.id, token]));
     if (replies.every((reply) => reply.headers.get("x-total-count") === String(tokens.size))) return tokens;
   }
-  throw new Failure(`Gitea's list of ${user}'s tokens kept changing, or a proxy drops X-Total-Count. Try again.`);
+  throw new Failure(`Gitea's list of ${user}'s tokens kept changing, or a proxy drops X-Total-Count.`, "Try again.");
 }
 
 export const gitea = defineService({

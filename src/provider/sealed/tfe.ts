@@ -100,8 +100,8 @@ export const tfe = defineService({
       const found = notFound(reply) ? undefined : reply.body(200, team).data;
       if (found && found.attributes.permissions?.["can-update-api-token"] !== false) return found;
       throw new Failure(
-        `Either the team ${id} is gone, or ${settings.credential} may not manage its tokens. ` +
-          "Check that token's permissions. If the team was deleted, remove this resource with `tofu state rm`.",
+        `Either the team ${id} is gone, or ${settings.credential} may not manage its tokens.`,
+        "Check that token's permissions. If the team was deleted, remove this resource with `tofu state rm`.",
       );
     }
 

@@ -93,7 +93,7 @@ export class ApiReply implements Reply {
           ? "Check the resource's arguments."
           : `That is not a reply of its API, and no redirect is followed. Check ${settings.address}, and any proxy in between.`;
     const hint = (refused ? hints[this.status] : undefined) ?? usual[this.status] ?? otherwise;
-    return new Failure(`${name} answered HTTP ${this.status} to ${this.request}. ${hint}`, { uncertain: !refused });
+    return new Failure(`${name} answered HTTP ${this.status} to ${this.request}.`, hint, { uncertain: !refused });
   }
 }
 
@@ -110,11 +110,15 @@ export class Api {
     const { name, baseUrl, settings, ca_file: caFile, timeout } = connection;
     const url = parseServerUrl(baseUrl);
     if (!url) {
-      throw new Failure(`${settings.address} is not an address. Write it as https://HOST, with no user name or query.`);
+      throw new Failure(
+        `${settings.address} is not an address.`,
+        "Write it as https://HOST, with no user name or query.",
+      );
     }
     if (url.protocol === "http:" && !isLoopback(url)) {
       throw new Failure(
-        `${settings.address} is plain HTTP, which would expose credentials and is allowed only on loopback. Use https://.`,
+        `${settings.address} is plain HTTP, which would expose credentials and is allowed only on loopback.`,
+        "Use https://.",
       );
     }
     const ca = caFile ? await readPem("CERTIFICATE", { name: "ca_file", value: caFile }) : undefined;

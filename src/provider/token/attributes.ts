@@ -10,7 +10,7 @@ function checkKvPath(text: string): void {
   const path = cleanPath(text);
   if (!path.includes("/")) throw new Failure("It must name a secret inside a mount, as in secret/tf/app.terraform.io.");
   if (path.includes(ENTITY_TEMPLATE)) {
-    throw new Failure("It holds a template, so each person's run would replace the token. Give a fixed path.");
+    throw new Failure("It holds a template, so each person's run would replace the token.", "Give a fixed path.");
   }
 }
 

@@ -17,7 +17,7 @@ const snakeCase = (name: string): string => name.replaceAll("-", "_");
 
 function checkAuth(method: string): void {
   if (!AUTH_METHODS.includes(method)) {
-    throw new Failure(`It must be one of ${AUTH_METHODS.join(", ")}. For any other login, use Vault Agent.`);
+    throw new Failure(`It must be one of ${AUTH_METHODS.join(", ")}.`, "For any other login, use Vault Agent.");
   }
 }
 
@@ -49,7 +49,7 @@ export class Context {
     const source = object ? (this.config[object] ?? {}) : this.config;
     const values = isValues(source) ? withDefaults(attributes, source) : source;
     if (isKnown(values)) return values as Known<A>;
-    throw new Failure("The provider's configuration depends on a value that is not known until apply.", {
+    throw new Failure("The provider's configuration depends on a value that is not known until apply.", "", {
       code: "not-yet-known",
     });
   }

@@ -7,7 +7,8 @@ export function checkDuration(text: string): number {
   const seconds = parseDuration(text) ?? 0;
   if (seconds > 0 && seconds <= MAX_SECONDS) return seconds;
   throw new Failure(
-    `"${text}" is not a duration above zero and within ten years. Write it as Vault does: 300, 90m, 1h30m or 2d.`,
+    `"${text}" is not a duration above zero and within ten years.`,
+    "Write it as Vault does: 300, 90m, 1h30m or 2d.",
   );
 }
 

@@ -101,7 +101,8 @@ export function minted<Shape extends v.GenericSchema>(
     const result = v.safeParse(shape, json);
     if (result.success) return token(result.output);
     throw new Failure(
-      "The service's reply lacks the token or its times. Check the service's version, and any proxy in between.",
+      "The service's reply lacks the token or its times.",
+      "Check the service's version, and any proxy in between.",
     );
   };
   return { id, read };

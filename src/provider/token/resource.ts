@@ -26,11 +26,12 @@ function tokenResource(service: Service): Resource<Context> {
       if (key === null && wrap && typeof wrap === "object") {
         throw new AttributeFailure(
           ["vault_wrap"],
-          "vault_wrap needs public_key, since whoever reads state can open the wrap. Set public_key.",
+          "vault_wrap needs public_key, since whoever reads state can open the wrap.",
+          "Set public_key.",
         );
       }
       if (key === null && kv === null) {
-        throw new AttributeFailure(["public_key"], "The token has nowhere to go. Set public_key, vault_kv or both.");
+        throw new AttributeFailure(["public_key"], "The token has nowhere to go.", "Set public_key, vault_kv or both.");
       }
       if (typeof days === "number") validateRotation(days, service.lifetime(typed(config)));
       service.validate?.(typed(config));
@@ -65,7 +66,8 @@ function tokenResource(service: Service): Resource<Context> {
       // First, so that Vault being down never keeps a token alive.
       await issuer.revoke(state, id).catch((error: unknown) => {
         throw new Failure(
-          `${explain(error)}\n\nThe token ${id} may still be valid, and stays in state. Apply again, or revoke it:\n  ${issuer.revokeCommand(state, id)}`,
+          `${explain(error)}\n\nThe token ${id} may still be valid, and stays in state.`,
+          `Apply again, or revoke it:\n  ${issuer.revokeCommand(state, id)}`,
         );
       });
       for (const sink of sinksOf(state, context)) {
@@ -79,8 +81,8 @@ function tokenResource(service: Service): Resource<Context> {
 
     import() {
       throw new Failure(
-        "A token's value cannot be read again, so an imported token could not be delivered. " +
-          `Let the provider create a new one, and revoke the old one ${service.revokeHint}`,
+        "A token's value cannot be read again, so an imported token could not be delivered.",
+        `Let the provider create a new one, and revoke the old one ${service.revokeHint}`,
       );
     },
   };

@@ -11,7 +11,8 @@ export function validateRotation(days: number, lifetime: Lifetime): void {
     const lives = Number((lifetime / 86_400).toFixed(2));
     throw new AttributeFailure(
       ["rotate_before_days"],
-      `The token lives ${lives} days, so ${days} would rotate it on every apply. Choose a smaller number.`,
+      `The token lives ${lives} days, so ${days} would rotate it on every apply.`,
+      "Choose a smaller number.",
     );
   }
 }

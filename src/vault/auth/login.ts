@@ -27,7 +27,7 @@ export async function prepareLogin(
     ([name, value]) => /^(role$|auth-)|-file$/.test(name) && value !== undefined,
   );
   if (stray && !options.auth) {
-    throw new Failure(`--${stray[0]} is for a login, and none is chosen. Add --auth, or remove it.`);
+    throw new Failure(`--${stray[0]} is for a login, and none is chosen.`, "Add --auth, or remove it.");
   }
   if (method === "token") return undefined;
 
@@ -39,7 +39,8 @@ export async function prepareLogin(
     const text = await readText(file, `--${name}-file`).catch(() => "");
     if (text.trim()) return new Secret(text.trim());
     throw new Failure(
-      `The file for the ${method} login's ${name} is missing, empty or unreadable. Check --${name}-file.`,
+      `The file for the ${method} login's ${name} is missing, empty or unreadable.`,
+      `Check --${name}-file.`,
     );
   }
 
@@ -64,7 +65,8 @@ export async function prepareLogin(
   const fields = Object.hasOwn(methods, method) ? methods[method] : undefined;
   if (!fields) {
     throw new Failure(
-      `Unknown login method "${method}". Use ${AUTH_METHODS.join(", ")}; for any other, use Vault Agent.`,
+      `Unknown login method "${method}".`,
+      `Use ${AUTH_METHODS.join(", ")}; for any other, use Vault Agent.`,
     );
   }
   return {

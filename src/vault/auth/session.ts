@@ -87,7 +87,7 @@ export class Session {
       // A rejection is kept for all later callers, because five of them lock the role.
       if (!failedWith(error, "login-rejected")) this.#identity = undefined;
       // Whatever became of the login, the caller's own request was never sent.
-      throw error instanceof Failure ? new Failure(error.message, { code: error.code }) : error;
+      throw error instanceof Failure ? new Failure(error.problem, error.cure, { code: error.code }) : error;
     }
   }
 
@@ -104,7 +104,8 @@ export class Session {
           ? ", that the method is mounted there (--auth-mount), and that the role is not locked"
           : "";
       throw new Failure(
-        `Vault rejected the ${method} login at ${path}: ${reply.quote()}. Check the role and its credentials${causes}.`,
+        `Vault rejected the ${method} login at ${path}: ${reply.quote()}.`,
+        `Check the role and its credentials${causes}.`,
         {
           code: "login-rejected",
         },

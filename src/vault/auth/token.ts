@@ -48,7 +48,7 @@ async function runTokenHelper(
 ): Promise<string> {
   const { resolve } = await import("node:path");
   const failed = (why: string, code?: "timeout"): Failure =>
-    new Failure(`The token helper ${path} ${why}. Run \`vault token lookup\` to see why, or \`vault login\`.`, {
+    new Failure(`The token helper ${path} ${why}.`, "Run `vault token lookup` to see why, or `vault login`.", {
       code,
     });
   // A helper that keeps a token for each Vault must be asked for the one that we will call.

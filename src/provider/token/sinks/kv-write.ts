@@ -24,7 +24,8 @@ export async function readFree(vault: Vault, path: KvPath): Promise<Metadata> {
   const current = metadata.versions.get(metadata.current);
   if (!current?.live || current.byProvider) return metadata;
   throw new Failure(
-    `${path} holds a secret that no provider wrote, and it will not be overwritten. Choose another path, or delete that secret with \`vault kv delete\`.`,
+    `${path} holds a secret that no provider wrote, and it will not be overwritten.`,
+    "Choose another path, or delete that secret with `vault kv delete`.",
     { code: "occupied" },
   );
 }
@@ -52,7 +53,10 @@ export async function writeNext(write: Write): Promise<Version> {
 /** A write of unknown outcome is sent once more. Check-and-set lets only one land, so none can land late. */
 async function writeAfter(current: number, write: Write, again = false): Promise<Version> {
   const { vault, path, field, token } = write;
-  let failure = new Failure(`Something else wrote to ${path} at the same moment. Give this token a path of its own.`);
+  let failure = new Failure(
+    `Something else wrote to ${path} at the same moment.`,
+    "Give this token a path of its own.",
+  );
   try {
     const written = await writeSecret(vault, path, { [field]: token }, { current, repeatable: false });
     if (written) return written;

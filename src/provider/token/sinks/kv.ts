@@ -40,7 +40,8 @@ export class KvSink implements Sink {
     ]);
     if (missing) {
       throw new Failure(
-        `Vault's policy lacks ${missing}. Ask for the one that \`terraform-credentials-vault policy --for=sink\` prints.`,
+        `Vault's policy lacks ${missing}.`,
+        "Ask for the one that `terraform-credentials-vault policy --for=sink` prints.",
       );
     }
   }
@@ -77,7 +78,7 @@ export class KvSink implements Sink {
     const vault = await this.context.vault();
     const path = await locate(vault, cleanPath(this.target.path));
     if (!path.key) {
-      throw new Failure(`${path} is a mount, not a secret. Add the secret's name to vault_kv.path.`, {
+      throw new Failure(`${path} is a mount, not a secret.`, "Add the secret's name to vault_kv.path.", {
         code: "not-kv2",
       });
     }
