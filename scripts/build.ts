@@ -86,7 +86,8 @@ export async function build(name: Executable, folder: string, cross?: CrossTarge
 
 if (import.meta.main) {
   const dist = join(root, "dist");
-  for (const name of Object.keys(EXECUTABLES)) {
+  // An argument narrows the build to the executables whose names hold it.
+  for (const name of Object.keys(EXECUTABLES).filter((name) => name.includes(process.argv[2] ?? ""))) {
     const { outputs } = await build(name as Executable, dist);
     // Bun writes the file in pieces, which Linux caches in small pages. Written whole, it starts a fifth sooner.
     const path = outputs[0]?.path ?? "";
