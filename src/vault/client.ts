@@ -4,6 +4,7 @@ import { matching } from "../core/http.ts";
 import { type Deadline, deadlineIn } from "../core/retry.ts";
 import { Session } from "./auth/session.ts";
 import { exchange, type VaultRequest } from "./exchange.ts";
+import { type Mount, Mounts } from "./mounts.ts";
 import type { VaultOptions } from "./options.ts";
 import type { VaultReply } from "./reply.ts";
 import { loadSettings, type Settings } from "./settings.ts";
@@ -14,6 +15,7 @@ export class Vault {
     readonly settings: Settings,
     readonly session: Session,
     readonly now: () => number,
+    private readonly mounts = new Mounts(),
     private readonly sharedDeadline?: Deadline,
   ) {}
 
@@ -25,11 +27,15 @@ export class Vault {
 
   /** The same Vault and session, with one deadline from now for all calls. Otherwise each call has its own. */
   withOneDeadline(): Vault {
-    return new Vault(this.settings, this.session, this.now, this.deadline());
+    return new Vault(this.settings, this.session, this.now, this.mounts, this.deadline());
   }
 
   deadline(): Deadline {
     return this.sharedDeadline ?? deadlineIn(this.settings.timeoutMs);
+  }
+
+  mountOf(path: string): Promise<Mount> {
+    return this.mounts.holding(this, path);
   }
 
   async call(request: VaultRequest): Promise<VaultReply> {

@@ -1,7 +1,5 @@
 import * as v from "valibot";
 import { Failure } from "../core/failure.ts";
-import { matching } from "../core/http.ts";
-import type { Session } from "./auth/session.ts";
 import type { Vault } from "./client.ts";
 
 export const ENTITY_TEMPLATE = "{{identity.entity.id}}";
@@ -65,68 +63,20 @@ export async function expandEntity(vault: Vault, path: string): Promise<string> 
   );
 }
 
-const mountInfo = v.object({
-  data: v.object({
-    path: v.string(),
-    type: v.string(),
-    options: v.nullish(v.object({ version: v.optional(v.string()) })),
-  }),
-});
-const knownMounts = new WeakMap<Session, { known: Set<string>; first?: Promise<string> }>();
-
 /** Asks Vault which mount holds a clean path, and makes sure that it is KV v2. `data/` may be written or left out. */
 export async function locate(vault: Vault, path: string): Promise<KvPath> {
-  const mounts = knownMounts.get(vault.session) ?? { known: new Set<string>() };
-  knownMounts.set(vault.session, mounts);
-  // Resources start together, and most share the mount that the first of them asks about.
-  if (mounts.first) await mounts.first.catch(() => {});
-  const ask = async (): Promise<string> => {
-    const found = await findMount(vault, path);
-    mounts.known.add(found);
-    return found;
-  };
-  const answer = [...mounts.known].find((name) => holds(name, path)) ?? ask();
-  mounts.first ??= Promise.resolve(answer);
-  const mount = await answer;
-  return new KvPath(mount, path.slice(mount.length + 1).replace(/^data(\/|$)/, ""));
-}
-
-function holds(mount: string, path: string): boolean {
-  return `${path}/`.startsWith(`${mount}/`);
-}
-
-async function findMount(vault: Vault, path: string): Promise<string> {
-  const reply = await vault.call({ method: "GET", path: `sys/internal/ui/mounts/${path}` });
-  const info = matching(reply, 200, mountInfo)?.data;
-  if (!info) {
-    const failure = reply.failure({ uncertain: false });
-    if (failure.code !== "denied") throw failure;
-    throw new Failure(
-      `Vault has no mount at ${path}, or denies your token all access to it.`,
-      "Check the path against `vault secrets list`, the namespace, and your policy.",
-      { code: "denied" },
-    );
-  }
-  if (info.type !== "kv" && info.type !== "generic") {
-    throw new Failure(`${info.path} is a ${info.type} mount, not KV v2.`, "Choose a path in a KV v2 mount.", {
+  const mount = await vault.mountOf(path);
+  if (mount.type !== "kv" && mount.type !== "generic") {
+    throw new Failure(`${mount.path}/ is a ${mount.type} mount, not KV v2.`, "Choose a path in a KV v2 mount.", {
       code: "not-kv2",
     });
   }
-  if (info.options?.version !== "2") {
+  if (mount.version !== "2") {
     throw new Failure(
-      `${info.path} is a KV v1 mount, and KV v2 is needed.`,
+      `${mount.path}/ is a KV v1 mount, and KV v2 is needed.`,
       "Choose a path in a KV v2 mount, or ask the operator about `vault kv enable-versioning`.",
       { code: "not-kv2" },
     );
   }
-  // Vault Enterprise may put the namespace in front.
-  const names = info.path.split("/").filter(Boolean);
-  const mount = names.map((_, at) => names.slice(at).join("/")).find((name) => holds(name, path));
-  if (!mount) {
-    throw new Failure(
-      `Vault names ${info.path} as the mount of ${path}, which lies outside it.`,
-      "Give the namespace apart from the path.",
-    );
-  }
-  return mount;
+  return new KvPath(mount.path, path.slice(mount.path.length + 1).replace(/^data(\/|$)/, ""));
 }
