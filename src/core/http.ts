@@ -41,6 +41,11 @@ export function matching<Shape extends v.GenericSchema>(
   return result.success ? result.output : undefined;
 }
 
+/** The latest time that the server's clock can have shown as it replied. The Date header is cut to the second. */
+export function serverTime({ headers }: Reply): number | undefined {
+  return Date.parse(headers.get("date") ?? "") + 999 || undefined;
+}
+
 /** A server's address, if it is one that requests can be built on. */
 export function parseServerUrl(text: string): URL | undefined {
   const url = URL.parse(text);

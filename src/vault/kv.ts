@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { matching } from "../core/http.ts";
+import { matching, serverTime } from "../core/http.ts";
 import { isObject } from "../core/text.ts";
 import type { Vault } from "./client.ts";
 import type { KvPath } from "./kv-path.ts";
@@ -10,22 +10,31 @@ const PROVIDER_VERSIONS = "terraform-provider-versions";
 export type JsonObject = Record<string, unknown>;
 
 const customMetadata = v.nullish(v.record(v.string(), v.string()), {});
+/** Vault writes "" for none. Under `delete_version_after`, a live version has one in the future. */
+const deletionTime = v.pipe(
+  v.optional(v.string(), ""),
+  v.transform((time) => time || undefined),
+);
+const versionReply = v.object({
+  version: v.number(),
+  created_time: v.optional(v.string(), ""),
+  deletion_time: deletionTime,
+  custom_metadata: customMetadata,
+});
 const secretReply = v.object({
   data: v.object({
     // Not a record schema, which would drop keys such as __proto__.
     data: v.nullable(v.custom<JsonObject>(isObject)),
-    metadata: v.object({ version: v.number(), custom_metadata: customMetadata }),
+    metadata: versionReply,
   }),
 });
-const writeReply = v.object({
-  data: v.object({ version: v.number(), created_time: v.string(), custom_metadata: customMetadata }),
-});
+const writeReply = v.object({ data: versionReply });
 const metadataReply = v.object({
   data: v.object({
     current_version: v.number(),
     custom_metadata: customMetadata,
     versions: v.nullish(
-      v.record(v.string(), v.object({ created_time: v.string(), deletion_time: v.string(), destroyed: v.boolean() })),
+      v.record(v.string(), v.object({ created_time: v.string(), deletion_time: deletionTime, destroyed: v.boolean() })),
       {},
     ),
   }),
@@ -41,16 +50,15 @@ export interface StoredSecret {
   /** The current version, live or not, for check-and-set. */
   version: number;
   byProvider: boolean;
+  /** When `delete_version_after` will delete a live version. */
+  deletesAt?: string;
 }
 
 export async function readSecret(vault: Vault, path: KvPath): Promise<StoredSecret> {
   const reply = await vault.call({ method: "GET", path: path.api("data"), confidential: true });
   if (reply.absent) return { version: 0, byProvider: false };
   const live = matching(reply, 200, secretReply)?.data;
-  if (live?.data) {
-    const { version, custom_metadata: custom } = live.metadata;
-    return { data: live.data, version, byProvider: providerVersions(custom).includes(version) };
-  }
+  if (live?.data) return { data: live.data, ...toVersion(live.metadata) };
   const deleted = matching(reply, 404, secretReply)?.data;
   if (deleted?.data === null) return { version: deleted.metadata.version, byProvider: false };
   throw reply.failure();
@@ -60,6 +68,13 @@ export interface Version {
   version: number;
   writtenAt: string;
   byProvider: boolean;
+  /** When the version was deleted, or when `delete_version_after` will delete it. */
+  deletesAt?: string;
+}
+
+function toVersion(reply: v.InferOutput<typeof versionReply>): Version {
+  const { version, created_time: writtenAt, deletion_time: deletesAt, custom_metadata: custom } = reply;
+  return { version, writtenAt, deletesAt, byProvider: providerVersions(custom).includes(version) };
 }
 
 /** Writes the version after `current`. Gives `undefined` if another write got there first. */
@@ -72,10 +87,7 @@ export async function writeSecret(
   const body = { data, options: { cas: current } };
   const reply = await vault.call({ method: "POST", path: path.api("data"), body, repeatable, confidential: true });
   const written = matching(reply, 200, writeReply)?.data;
-  if (written) {
-    const { version, created_time: writtenAt, custom_metadata: custom } = written;
-    return { version, writtenAt, byProvider: providerVersions(custom).includes(version) };
-  }
+  if (written) return toVersion(written);
   if (reply.status === 400 && reply.says(/did not match the current version/)) return undefined;
   throw reply.failure();
 }
@@ -102,12 +114,11 @@ export async function readMetadata(vault: Vault, path: KvPath): Promise<Metadata
   if (reply.absent) return { current: 0, versions: new Map(), custom: {} };
   const found = matching(reply, 200, metadataReply)?.data;
   if (!found) throw reply.failure();
-  const recorded = providerVersions(found.custom_metadata);
-  const versions = Object.entries(found.versions).map(([number, { created_time, deletion_time, destroyed }]) => {
-    const version = Number(number);
-    // Under `delete_version_after`, a live version has a deletion time in the future.
-    const live = !destroyed && !(Date.parse(deletion_time) <= vault.now());
-    return [version, { version, writtenAt: created_time, live, byProvider: recorded.includes(version) }] as const;
+  const now = serverTime(reply) ?? vault.now();
+  const versions = Object.entries(found.versions).map(([number, entry]) => {
+    const version = toVersion({ ...entry, version: Number(number), custom_metadata: found.custom_metadata });
+    const deleted = entry.destroyed || Date.parse(version.deletesAt ?? "") <= now;
+    return [version.version, { ...version, live: !deleted }] as const;
   });
   return { current: found.current_version, versions: new Map(versions), custom: found.custom_metadata };
 }
