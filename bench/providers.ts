@@ -17,7 +17,7 @@ async function secretIds(vault, env, count, sink) {
   const role = unique("role");
   await vault.request("POST", "sys/auth/approle", { type: "approle" });
   await vault.api("POST", `auth/approle/role/${role}`, {});
-  const home = await new Home(env).withProviders().withOfficialVaultProvider();
+  const home = await new Home(env).withProviders().withVendors("vault");
   const type = sink ? "sealed_approle_secret_id" : "vault_approle_auth_backend_role_secret_id";
   const text = `resource "${type}" "ids" {\ncount = ${count}\nrole_name = "${role}"\n${sink?.replace("ROLE", role) ?? ""}\n}`;
   const module = await home.module("tofu", text, { trace: false });

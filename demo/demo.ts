@@ -118,7 +118,7 @@ async function openShell() {
     if (variable === "directory_id") home.env.TF_VAR_directory_id = keenauth.addParent();
     else Object.assign(home.env, service.env(service.url), { [`TF_VAR_${variable}`]: parent });
   }
-  await home.withOfficialVaultProvider();
+  await home.withVendors("vault");
   Object.assign(home.env, {
     TF_VAR_repository: "acme/infra",
     TF_VAR_jwt_public_keys: JSON.stringify([jwtIssuer().pem]),

@@ -12,6 +12,14 @@ export const VERSIONS = {
   gitea: "1.25.5",
   terragrunt: "1.0.6",
   actionlint: "1.7.12",
+  "terraform-1.5": "1.5.7",
+  moto: "5.1.22",
+  "terraform-provider-aws": "6.46.0",
+  "terraform-provider-azuread": "3.8.0",
+  "terraform-provider-gitlab": "16.4.1",
+  "terraform-provider-google": "7.33.0",
+  "terraform-provider-random": "3.9.0",
+  "terraform-provider-tls": "4.3.0",
   "terraform-provider-vault": "5.9.0",
 } as const;
 
@@ -24,7 +32,8 @@ export interface Recipe {
   condaPackage: string;
   /** Where the program lies in a conda prefix. A download is put in the same place. */
   path: string;
-  release: Release;
+  /** Absent when the makers publish no executable. */
+  release?: Release;
 }
 
 type Env = Record<string, string | undefined>;
@@ -45,6 +54,12 @@ function github(repository: string, version: string, file: string, sumsFile: str
   const product = basename(repository);
   const release = { url: `${folder}/${file}`, sumsUrl: `${folder}/${sumsFile}` };
   return { version, condaPackage: product, path: `bin/${product}`, release };
+}
+
+function provider(type: string, version: string): Recipe {
+  const product = `terraform-provider-${type}`;
+  const folder = `plugins/registry.terraform.io/hashicorp/${type}/${version}/${OS}_${ARCH}`;
+  return { ...hashicorp(product, version), path: `${folder}/${product}_v${version}` };
 }
 
 const RECIPES: Record<ToolName, (version: string) => Recipe> = {
@@ -68,10 +83,15 @@ const RECIPES: Record<ToolName, (version: string) => Recipe> = {
     const file = `gitea-${v}-${OS === "darwin" ? "darwin-10.12" : OS}-${ARCH}`;
     return { ...github("go-gitea/gitea", v, file, `${file}.sha256`), accepts: ">=1.25" };
   },
-  "terraform-provider-vault": (v) => ({
-    ...hashicorp("terraform-provider-vault", v),
-    path: `plugins/registry.terraform.io/hashicorp/vault/${v}/${OS}_${ARCH}/terraform-provider-vault_v${v}`,
-  }),
+  "terraform-1.5": (v) => ({ ...hashicorp("terraform", v), accepts: "1.5.x" }),
+  moto: (version) => ({ version, condaPackage: "moto", path: "bin/moto_server" }),
+  "terraform-provider-aws": (v) => provider("aws", v),
+  "terraform-provider-azuread": (v) => provider("azuread", v),
+  "terraform-provider-gitlab": (v) => ({ ...provider("gitlab", v), release: undefined }),
+  "terraform-provider-google": (v) => provider("google", v),
+  "terraform-provider-random": (v) => provider("random", v),
+  "terraform-provider-tls": (v) => provider("tls", v),
+  "terraform-provider-vault": (v) => provider("vault", v),
 };
 
 const lookups = new Map<ToolName, Promise<string>>();
@@ -146,6 +166,7 @@ async function createCondaPrefix({ condaPackage, version }: Recipe, prefix: stri
 }
 
 async function downloadInto({ release, path }: Recipe, prefix: string): Promise<void> {
+  if (!release) throw new Error("its makers publish none that can be used here");
   const program = await downloadProgram(release, basename(path));
   await mkdir(dirname(join(prefix, path)), { recursive: true });
   await writeFile(join(prefix, path), program, { mode: 0o755 });

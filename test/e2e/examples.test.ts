@@ -139,7 +139,7 @@ describe.each(CLIS)("with %s", (cli) => {
 
   test("write-only: the token reaches the argument, and no state or plan", async () => {
     const { rig, service, args, home } = await setUp("sealed_approle_secret_id");
-    const module = await (await home.withOfficialVaultProvider()).example(cli, "write-only", { trace: false });
+    const module = await (await home.withVendors("vault")).example(cli, "write-only", { trace: false });
     for (const replace of [[], ["-replace=sealed_approle_secret_id.app"]]) {
       await module.must("plan", "-out=saved.tfplan", ...replace);
       await module.must("apply", "saved.tfplan");
@@ -177,7 +177,7 @@ test("vault-setup: each person has a folder that no other can read, and CI can o
     ...vault.env,
     TF_VAR_repository: "acme/infra",
     TF_VAR_jwt_public_keys: JSON.stringify([github.pem]),
-  }).withOfficialVaultProvider();
+  }).withVendors("vault");
   const module = await home.example("tofu", "vault-setup", { trace: false });
   await module.apply();
 

@@ -66,11 +66,14 @@ export class Home {
     return this;
   }
 
-  async withOfficialVaultProvider() {
-    const release = VERSIONS["terraform-provider-vault"];
-    for (const registry of ["registry.terraform.io", "registry.opentofu.org"]) {
-      const name = `.terraform.d/plugins/${registry}/hashicorp/vault/${release}/${platformName(process)}/terraform-provider-vault_v${release}`;
-      this.#link(await tool("terraform-provider-vault"), name);
+  /** Vendors' own providers, such as "aws", as hashicorp/NAME under both CLIs' registries. */
+  async withVendors(...types) {
+    for (const type of types) {
+      const product = `terraform-provider-${type}`;
+      for (const registry of ["registry.terraform.io", "registry.opentofu.org"]) {
+        const folder = `.terraform.d/plugins/${registry}/hashicorp/${type}/${VERSIONS[product]}/${platformName(process)}`;
+        this.#link(await tool(product), `${folder}/${product}_v${VERSIONS[product]}`);
+      }
     }
     return this;
   }
