@@ -6,6 +6,7 @@ import {
   privateDecrypt,
   publicEncrypt,
 } from "node:crypto";
+import { CompactEncrypt, compactDecrypt } from "jose";
 import { Failure } from "./failure.ts";
 import { pemBlocks } from "./pem.ts";
 import { Secret } from "./secret.ts";
@@ -14,6 +15,11 @@ const MIN_BITS = 2048;
 const MAX_BITS = 16_384;
 const OAEP = { padding: constants.RSA_PKCS1_OAEP_PADDING, oaepHash: "sha256" };
 const OAEP_OVERHEAD_BYTES = 2 * 32 + 2;
+
+const JWE = { alg: "RSA-OAEP-256", enc: "A256GCM" };
+
+/** The two forms of `encrypted_token`: RSA-OAEP in base64, and a compact JWE. */
+export const CIPHERTEXT = /^(?:[A-Za-z0-9+/]{300,}={0,2}|eyJ[\w-]+(?:\.[\w-]+){4})$/;
 
 const NEW_KEY =
   "Make a pair with: openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:3072 -out key.pem && " +
@@ -106,12 +112,22 @@ export function encrypt(key: KeyObject, token: Secret): string {
   return publicEncrypt({ key, ...OAEP }, bytes).toString("base64");
 }
 
-export function decrypt(key: KeyObject, ciphertext: string): Secret {
-  return attempt(
-    () => new Secret(privateDecrypt({ key, ...OAEP }, Buffer.from(ciphertext, "base64")).toString()),
-    "This key does not open the ciphertext.",
-    "Use the private half of the resource's public_key.",
-  );
+/** A compact JWE. RSA encrypts only a data key, so the secret may have any length. */
+export function encryptAsJwe(key: KeyObject, secret: Secret): Promise<string> {
+  return new CompactEncrypt(Buffer.from(secret.reveal())).setProtectedHeader(JWE).encrypt(key);
+}
+
+/** Opens either form of ciphertext. */
+export async function decrypt(key: KeyObject, ciphertext: string): Promise<Secret> {
+  const only = { keyManagementAlgorithms: [JWE.alg], contentEncryptionAlgorithms: [JWE.enc] };
+  try {
+    const plaintext = ciphertext.includes(".")
+      ? (await compactDecrypt(ciphertext, key, only)).plaintext
+      : privateDecrypt({ key, ...OAEP }, Buffer.from(ciphertext, "base64"));
+    return new Secret(Buffer.from(plaintext).toString());
+  } catch {
+    throw new Failure("This key does not open the ciphertext.", "Use the private half of the resource's public_key.");
+  }
 }
 
 function attempt<T>(action: () => T, problem: string, cure: string): T {

@@ -2,7 +2,7 @@ import { lstatSync, statSync, symlinkSync } from "node:fs";
 import { zipSync } from "fflate";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { tool } from "../../scripts/tools.ts";
-import { encrypt, parsePublicKey } from "../../src/core/rsa.ts";
+import { encrypt, encryptAsJwe, parsePublicKey } from "../../src/core/rsa.ts";
 import { Secret } from "../../src/core/secret.ts";
 import { startProxy } from "../support/fault-proxy.ts";
 import { Home } from "../support/home.ts";
@@ -320,6 +320,14 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
         }
       },
     );
+
+    test("opens a JWE of any length, with its own key alone", async () => {
+      const json = JSON.stringify({ private_key: "long ".repeat(2000) });
+      const jwe = await encryptAsJwe(parsePublicKey(key.pem), new Secret(json));
+      expect(await reveal(jwe)).toMatchObject({ status: 0, stdout: `${json}\n` });
+      expect(await reveal(await wrap(undefined, { encrypted_token: jwe }))).toMatchObject({ stdout: `${json}\n` });
+      expect(await reveal(jwe, recipient().keyFile)).toMatchObject(refusal(/does not open/));
+    });
 
     test("opens no wrap without a usable key, or from another path", async () => {
       const token = await wrap();

@@ -2,7 +2,7 @@ import type { KeyObject } from "node:crypto";
 import { explain, Failure } from "../../core/failure.ts";
 import { readUpTo } from "../../core/files.ts";
 import { readPem } from "../../core/pem.ts";
-import { decrypt, parsePrivateKey } from "../../core/rsa.ts";
+import { CIPHERTEXT, decrypt, parsePrivateKey } from "../../core/rsa.ts";
 import { Secret } from "../../core/secret.ts";
 import { Vault } from "../../vault/client.ts";
 import { unwrap, WRAP_PATH, wrapOrigin } from "../../vault/wrapping.ts";
@@ -12,9 +12,8 @@ import type { Io } from "../io.ts";
 import { askSecretly } from "../terminal.ts";
 import type { Command, Invocation } from "./command.ts";
 
-const MAX_INPUT_BYTES = 64 * 1024;
+const MAX_INPUT_BYTES = 2 * 2 ** 20;
 const WRAPPING_TOKEN = /^(hv)?s\.[\w.-]+$/;
-const CIPHERTEXT = /^[A-Za-z0-9+/]{300,}={0,2}$/;
 
 export const reveal: Command = {
   description: "Print the token in the ciphertext or wrapping token on stdin",
@@ -38,8 +37,8 @@ export const reveal: Command = {
       );
     }
     const key = await loadKey(flags.key, io);
-    const show = (ciphertext: string): Promise<void> =>
-      screen.print(decrypt(key, ciphertext).reveal()).catch(() => {
+    const show = async (ciphertext: string): Promise<void> =>
+      screen.print((await decrypt(key, ciphertext)).reveal()).catch(() => {
         throw new Failure("The token could not be written to stdout.", "Check the command that reads it.");
       });
     await (wrapped ? openWrap(new Secret(input), show, invocation) : show(input));
