@@ -1,3 +1,5 @@
+import { trace, traceStack } from "./trace.ts";
+
 /** The causes that callers act on. */
 export type Cause =
   | "timeout"
@@ -46,7 +48,10 @@ export function errorCode(error: unknown): string {
 /** A foreign error's message can hold a secret, so only its code is kept. */
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
-  return new Failure(`Unexpected error (${errorCode(error)}).`, "Please report it, with the command that you ran.");
+  const problem = `Unexpected error (${errorCode(error)}).`;
+  trace(problem);
+  traceStack(error);
+  return new Failure(problem, "Please report it, with the trace that --verbose gives, or TF_LOG=debug for a provider.");
 }
 
 /** Every error passes through here on its way to a user. */

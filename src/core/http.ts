@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { errorCode, Failure } from "./failure.ts";
 import { readUpTo } from "./files.ts";
 import { parseJson } from "./text.ts";
+import { trace, traceable } from "./trace.ts";
 
 const MAX_REPLY_MIB = 8;
 
@@ -21,6 +22,14 @@ export interface Outgoing {
   url: URL;
   headers: Record<string, string>;
   body?: string;
+}
+
+/** One try at a request. */
+export interface Attempt {
+  /** Aborted at the deadline. */
+  signal: AbortSignal;
+  /** Why this is not the first try, for the trace: "retry 1" or "redirect". */
+  reason?: string;
 }
 
 export interface Reply {
@@ -64,7 +73,7 @@ export class LostReply extends Failure {
 const UNTRUSTED = /UNABLE_TO_(VERIFY|GET_ISSUER)|SELF_SIGNED|CERT_UNTRUSTED|CERT_SIGNATURE/;
 
 /** The one place where a request leaves the process. It follows no redirect and repeats nothing. */
-export async function send(route: Route, request: Outgoing, signal: AbortSignal): Promise<Reply> {
+export async function send(route: Route, request: Outgoing, attempt: Attempt): Promise<Reply> {
   const invalid = Object.entries(request.headers).find(([, value]) => /[^\t -~]/.test(value));
   if (invalid) {
     throw new Failure(
@@ -74,6 +83,12 @@ export async function send(route: Route, request: Outgoing, signal: AbortSignal)
   }
   const proxy = route.unix ? undefined : route.proxy(request.url);
   const { tls } = route;
+  const startedAt = performance.now();
+  const traceOutcome = (outcome: string): void => {
+    const took = Math.round(performance.now() - startedAt);
+    const note = attempt.reason ? ` (${attempt.reason})` : "";
+    trace(`${route.name}: ${request.method} ${traceable(request.url)} ${outcome} in ${took} ms${note}`);
+  };
   let response: Response;
   let body: Uint8Array | undefined;
   try {
@@ -82,7 +97,7 @@ export async function send(route: Route, request: Outgoing, signal: AbortSignal)
       method: request.method,
       headers: request.headers,
       body: request.body,
-      signal,
+      signal: attempt.signal,
       tls,
       redirect: "manual",
       verbose: false,
@@ -91,14 +106,16 @@ export async function send(route: Route, request: Outgoing, signal: AbortSignal)
     body = response.body ? await readUpTo(response.body, MAX_REPLY_MIB * 2 ** 20) : new Uint8Array();
   } catch (error) {
     const code = errorCode(error);
+    traceOutcome(code);
     if (UNTRUSTED.test(code) && !tls.ca) {
       // Bun's own roots omit the operating system's store. Reading it adds half to a `get`, so it waits until now.
       route.tls = { ...tls, ca: await systemRoots() };
-      return send(route, request, signal);
+      return send(route, request, { ...attempt, reason: "retry with the system's CAs" });
     }
     const place = `${route.name} at ${route.unix ?? request.url.origin}`;
     throw describe(code, proxy ? `${place} (through the proxy ${proxy.host})` : place, route.settings);
   }
+  traceOutcome(String(response.status));
   if (!body) {
     const problem = `${route.name}'s reply is over the limit of ${MAX_REPLY_MIB} MiB.`;
     throw new Failure(problem, `Check ${route.settings.address}.`, { uncertain: true });

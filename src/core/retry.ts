@@ -1,25 +1,33 @@
 import { Failure } from "./failure.ts";
-import type { Reply, Route } from "./http.ts";
+import type { Attempt, Reply, Route } from "./http.ts";
 
 const DEFAULT_TIMEOUT_MS = 20_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LIMITED_RETRIES = 2;
 
-/** Zero, like none, gives the default, as it does in Vault's client. */
+/** A time-out in milliseconds. Zero or none gives the default, as it does in Vault's client. */
 export function timeoutMs(seconds = 0): number {
   return Math.min(seconds * 1000 || DEFAULT_TIMEOUT_MS, LONGEST_TIMER_MS);
 }
 
-/** How often to repeat after a fault that gives no sign of passing by itself. */
-const FEW_RETRIES = 2;
-
-/** An attempt's way to ask for another. */
-export class Again {
+/** What an attempt returns to be tried again. `failure` is thrown if no retry is left. */
+export class Retry {
   constructor(
     readonly failure: Failure,
-    /** A fault that is known to pass, such as an election, is waited out. Others get a few tries. */
-    readonly passing: boolean,
-    readonly reply?: Reply,
+    readonly options: {
+      /** The fault is known to pass, as an election does, so it is retried until the deadline. Others get two retries. */
+      transient?: boolean;
+      /** The reply whose Retry-After header is obeyed. */
+      reply?: Reply;
+    } = {},
   ) {}
+}
+
+/** @public The old form of Retry, until its callers have moved. */
+export class Again extends Retry {
+  constructor(failure: Failure, transient: boolean, reply?: Reply) {
+    super(failure, { transient, reply });
+  }
 }
 
 /** A moment on the clock of `performance.now()`, which never jumps. */
@@ -29,30 +37,31 @@ export function deadlineIn(ms: number): Deadline {
   return performance.now() + ms;
 }
 
-/** Runs `attempt` until it gives a result or throws, within one deadline. */
+interface Server {
+  route: Route;
+  address: string;
+  timeoutMs: number;
+}
+
+/** Runs `action` until it gives a result or throws, within one deadline. */
 export async function withRetries<T>(
-  { route, address, timeoutMs: limit }: { route: Route; address: string; timeoutMs: number },
+  server: Server,
   { deadline, maxRetries = Number.POSITIVE_INFINITY }: { deadline: Deadline; maxRetries?: number },
-  attempt: (signal: AbortSignal) => Promise<T | Again>,
+  action: (attempt: Attempt & { aborted?: false }) => Promise<T | Retry>,
 ): Promise<T> {
   const signal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - performance.now())));
-  let strikes = 0;
+  let limitedRetries = 0;
   for (let retries = 0; ; retries++) {
-    let outcome: T | Again;
-    try {
-      outcome = await attempt(signal);
-    } catch (error) {
-      if (!signal.aborted) throw error;
-      throw new Failure(
-        `${route.name} at ${address} did not answer within ${limit / 1000} s.`,
-        `Check your network or VPN and ${route.settings.address}, or raise ${route.settings.timeout}.`,
-        { code: "timeout", uncertain: true },
-      );
-    }
-    if (!(outcome instanceof Again)) return outcome;
-    const { failure, passing, reply } = outcome;
-    if (retries >= maxRetries || (!passing && strikes++ >= FEW_RETRIES)) throw failure;
-    const pause = Math.max(backoff(retries), Number(reply?.headers.get("retry-after")) * 1000 || 0);
+    const outcome = await action({ signal, reason: retries > 0 ? `retry ${retries}` : undefined }).catch((error) => {
+      throw signal.aborted ? timedOut(server) : error;
+    });
+    if (!(outcome instanceof Retry)) return outcome;
+    if (signal.aborted) throw timedOut(server);
+
+    const { failure, options } = outcome;
+    if (!options.transient) limitedRetries++;
+    if (retries >= maxRetries || limitedRetries > LIMITED_RETRIES) throw failure;
+    const pause = Math.max(backoff(retries), Number(options.reply?.headers.get("retry-after")) * 1000 || 0);
     if (deadlineIn(pause) >= deadline) {
       throw new Failure(failure.problem, failure.cure, { code: "timeout", uncertain: failure.uncertain });
     }
@@ -60,7 +69,15 @@ export async function withRetries<T>(
   }
 }
 
-/** Jitter keeps parallel callers from colliding again. */
+function timedOut({ route, address, timeoutMs }: Server): Failure {
+  return new Failure(
+    `${route.name} at ${address} did not answer within ${timeoutMs / 1000} s.`,
+    `Check your network or VPN and ${route.settings.address}, or raise ${route.settings.timeout}.`,
+    { code: "timeout", uncertain: true },
+  );
+}
+
+/** The pause before a retry. Its jitter keeps parallel callers from colliding again. */
 function backoff(retries: number): number {
   return Math.min(1000, 40 * 2 ** retries) * (0.5 + Math.random() / 2);
 }

@@ -65,7 +65,7 @@ function deliver(
   const extraHeaders = Object.values(settings.headers).map((value) => new Secret(value));
   const secrets = [request.token ?? [], body?.secrets ?? [], extraHeaders].flat();
 
-  return withRetries(settings, { deadline, maxRetries: settings.maxRetries }, async (signal) => {
+  return withRetries(settings, { deadline, maxRetries: settings.maxRetries }, async (attempt) => {
     let { url } = outgoing;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       // The socket and VAULT_HEADERS, which may hold a gateway's credentials, are for the configured address alone.
@@ -75,13 +75,17 @@ function deliver(
       let reply: VaultReply;
       try {
         reply = new VaultReply(
-          await send(route, { ...outgoing, url, headers, body: body?.json }, signal),
+          await send(
+            route,
+            { ...outgoing, url, headers, body: body?.json },
+            redirects > 0 ? { ...attempt, reason: "redirect" } : attempt,
+          ),
           request,
           settings,
           secrets,
         );
       } catch (error) {
-        if (signal.aborted || !(error instanceof Failure) || (error.uncertain && !repeatable)) throw error;
+        if (!(error instanceof Failure) || (error.uncertain && !repeatable)) throw error;
         // A standby points at a dead leader until the election ends.
         if (error instanceof LostReply || (!configured && error.code === "unreachable")) {
           return new Again(error, !configured);
