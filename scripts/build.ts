@@ -14,18 +14,10 @@ export type Executable = keyof typeof EXECUTABLES;
 
 /** Edits to dependencies as they are bundled. None changes what they do for us. */
 const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
-  // We give node-vault its transport, logger and commands. Its own would double the time of a `get`.
+  // node-vault gets its transport and logger from us. Loading its own would double the time of a `get`.
   [
     /node-vault.src.index\.js$/,
-    {
-      "require('axios')": "{}",
-      "require('https')": "{}",
-      "require('mustache')": "{}",
-      "require('tv4')": "{ validate: () => true }",
-      "require('./commands.js')": "{}",
-      "require('debug')": "(() => {})",
-      "require('events')": "class {}",
-    },
+    { "require('axios')": "{}", "require('https')": "{}", "require('debug')": "(() => {})" },
   ],
   // A loose reference to globalThis keeps all of Bun in the executable, its interpreter and FFI too.
   [/protobuf.dist.esm.wire.text-encoding\.js$/, { "= globalThis;": "= { TextEncoder, TextDecoder };" }],

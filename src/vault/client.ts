@@ -1,15 +1,17 @@
 import * as v from "valibot";
 import type { Environment } from "../core/environment.ts";
-import { matching } from "../core/http.ts";
 import { type Deadline, deadlineIn } from "../core/retry.ts";
 import { Session } from "./auth/session.ts";
-import { exchange, type VaultRequest } from "./exchange.ts";
+import { type Call, type Commands, callVault, commandCall, escapePath } from "./calls.ts";
 import { type Mount, Mounts } from "./mounts.ts";
 import type { VaultOptions } from "./options.ts";
 import type { VaultReply } from "./reply.ts";
+import type { RequestOptions, VaultRequest } from "./request.ts";
 import { loadSettings, type Settings } from "./settings.ts";
 
-/** Vault, as this process's identity sees it. */
+const listReply = v.object({ data: v.object({ keys: v.array(v.string()) }) });
+
+/** A client for Vault, under this process's identity. Paths are unescaped and have no `v1/`. */
 export class Vault {
   private constructor(
     readonly settings: Settings,
@@ -38,40 +40,56 @@ export class Vault {
     return this.mounts.holding(this, path);
   }
 
-  async call(request: VaultRequest): Promise<VaultReply> {
+  read(path: string, options?: RequestOptions): Promise<VaultReply> {
+    return this.#call((client) => client.read(escapePath(path)), options);
+  }
+
+  /** A Secret in `data` is revealed to Vault. */
+  write(path: string, data: Record<string, unknown>, options?: RequestOptions): Promise<VaultReply> {
+    return this.#call((client) => client.write(escapePath(path), data), options);
+  }
+
+  delete(path: string, options?: RequestOptions): Promise<VaultReply> {
+    return this.#call((client) => client.delete(escapePath(path)), options);
+  }
+
+  async list(path: string, options?: RequestOptions): Promise<string[]> {
+    const reply = await this.#call((client) => client.list(escapePath(path)), options);
+    return reply.absent ? [] : reply.body(listReply).data.keys;
+  }
+
+  command<Name extends keyof Commands>(
+    name: Name,
+    args?: Commands[Name],
+    options?: RequestOptions,
+  ): Promise<VaultReply> {
+    return this.#call(commandCall(name, args), options);
+  }
+
+  async #call(call: Call, options: RequestOptions = {}): Promise<VaultReply> {
     const deadline = this.deadline();
+    if (options.anonymous || options.token) return callVault(this.settings, call, options, deadline);
     const identity = await this.session.identity(deadline);
-    const reply = await exchange(this.settings, { ...request, token: identity.token }, deadline);
+    const reply = await callVault(this.settings, call, { ...options, token: identity.token }, deadline);
     if (!identity.login || !reply.tokenRefused) return reply;
     const { token } = await this.session.identity(deadline, identity);
-    return exchange(this.settings, { ...request, token }, deadline);
+    return callVault(this.settings, call, { ...options, token }, deadline);
   }
 
-  /** A call that must give a 200 of this shape. */
+  // The four methods below are the old form, until their callers have moved.
+  call({ method, path, body, ...options }: VaultRequest): Promise<VaultReply> {
+    return this.#call((client) => client.request({ method, path: `/${escapePath(path)}`, json: body }), options);
+  }
+
   async fetch<Shape extends v.GenericSchema>(request: VaultRequest, shape: Shape): Promise<v.InferOutput<Shape>> {
-    const reply = await this.call(request);
-    const body = matching(reply, 200, shape);
-    if (body === undefined) throw reply.failure();
-    return body;
+    return (await this.call(request)).body(shape);
   }
 
-  async list(path: string): Promise<string[]> {
-    const reply = await this.call({ method: "LIST", path });
-    const keys = reply.absent
-      ? []
-      : matching(reply, 200, v.object({ data: v.object({ keys: v.array(v.string()) }) }))?.data.keys;
-    if (!keys) throw reply.failure();
-    return keys;
-  }
-
-  /** A call that must give a 204. */
   async perform(request: VaultRequest): Promise<void> {
-    const reply = await this.call(request);
-    if (reply.status !== 204) throw reply.failure();
+    (await this.call(request)).requireEmpty();
   }
 
-  /** A call that needs no identity, and so never logs in. */
   callAnonymously(request: VaultRequest): Promise<VaultReply> {
-    return exchange(this.settings, request, this.deadline());
+    return this.call({ ...request, anonymous: true });
   }
 }

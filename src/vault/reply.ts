@@ -1,8 +1,9 @@
+import type * as v from "valibot";
 import { Failure } from "../core/failure.ts";
-import type { Reply } from "../core/http.ts";
+import { matching, type Reply } from "../core/http.ts";
 import { type Secret, scrub } from "../core/secret.ts";
 import { isObject } from "../core/text.ts";
-import type { VaultRequest } from "./exchange.ts";
+import type { VaultRequest } from "./request.ts";
 import type { Settings } from "./settings.ts";
 
 const CAPABILITY = { GET: '"read"', LIST: '"list"', DELETE: '"delete"', POST: '"update"' };
@@ -29,6 +30,18 @@ export class VaultReply implements Reply {
     // Some backends put their error inside `data`.
     this.errors = texts(errors ?? (reply.status >= 400 && isObject(data) && data.error));
     this.#warnings = texts(warnings);
+  }
+
+  /** The body of a reply that must be a 200 of this shape. */
+  body<Shape extends v.GenericSchema>(shape: Shape): v.InferOutput<Shape> {
+    const body = matching(this, 200, shape);
+    if (body === undefined) throw this.failure();
+    return body;
+  }
+
+  /** Throws unless the reply is a 204. */
+  requireEmpty(): void {
+    if (this.status !== 204) throw this.failure();
   }
 
   says(pattern: RegExp): boolean {

@@ -24,10 +24,8 @@ const wrapReply = v.object({
 export async function wrap(vault: Vault, data: JsonObject, ttlSeconds: number): Promise<Wrap> {
   const headers = { "X-Vault-Wrap-TTL": String(ttlSeconds) };
   try {
-    const { wrap_info: info } = await vault.fetch(
-      { method: "POST", path: WRAP_PATH, headers, body: data, repeatable: true },
-      wrapReply,
-    );
+    const reply = await vault.write(WRAP_PATH, data, { headers, repeatable: true });
+    const info = reply.body(wrapReply).wrap_info;
     const expiresAt = timestamp(Date.parse(info.creation_time) + info.ttl * 1000);
     return { token: new Secret(info.token), accessor: info.accessor, expiresAt };
   } catch (error) {
@@ -42,12 +40,7 @@ export async function wrap(vault: Vault, data: JsonObject, ttlSeconds: number): 
 
 /** The path that made a wrap, or `undefined` if the wrap is used or expired. Asking does not open it. */
 export async function wrapOrigin(vault: Vault, token: Secret): Promise<string | undefined> {
-  const reply = await vault.callAnonymously({
-    method: "POST",
-    path: "sys/wrapping/lookup",
-    body: { token },
-    repeatable: true,
-  });
+  const reply = await vault.write("sys/wrapping/lookup", { token }, { anonymous: true, repeatable: true });
   const found = matching(reply, 200, v.object({ data: v.object({ creation_path: v.string() }) }));
   if (found || reply.says(USED_OR_EXPIRED)) return found?.data.creation_path;
   throw reply.failure();
@@ -55,7 +48,7 @@ export async function wrapOrigin(vault: Vault, token: Secret): Promise<string | 
 
 /** Opens a wrap, which works once. Gives `undefined` if it is used or expired. */
 export async function unwrap(vault: Vault, token: Secret): Promise<JsonObject | undefined> {
-  const reply = await vault.callAnonymously({ method: "POST", path: "sys/wrapping/unwrap", token });
+  const reply = await vault.command("unwrap", undefined, { token });
   const found = matching(reply, 200, v.object({ data: v.custom<JsonObject>(isObject) }));
   if (found || reply.says(USED_OR_EXPIRED)) return found?.data;
   throw reply.failure();

@@ -246,7 +246,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     expect(await get(env)).toMatchObject(FOUND);
     expect(await store()).toMatchObject({ status: 0, stdout: "", stderr: "" });
     expect((await store({ VAULT_ADDR: "http://127.0.0.1:1" })).stderr).toMatch(
-      /^terraform-credentials-vault: Cannot reach Vault[^\n]*\(ECONNREFUSED\)\n$/,
+      /^terraform-credentials-vault: Cannot reach Vault[^\n]*\(ECONNREFUSED\)[^\n]*\n$/,
     );
   });
 

@@ -4,7 +4,7 @@ import { Failure, failedWith } from "../../core/failure.ts";
 import { matching } from "../../core/http.ts";
 import { type Deadline, deadlineIn } from "../../core/retry.ts";
 import { Secret } from "../../core/secret.ts";
-import { exchange } from "../exchange.ts";
+import { type Call, callVault, commandCall, escapePath } from "../calls.ts";
 import type { VaultOptions } from "../options.ts";
 import type { Settings } from "../settings.ts";
 import { type Login, prepareLogin } from "./login.ts";
@@ -69,11 +69,7 @@ export class Session {
     const deadline = deadlineIn(Math.min(REVOKE_TIMEOUT_MS, this.settings.timeoutMs));
     await Promise.allSettled(
       live.map(({ token, login }) =>
-        exchange(
-          this.settings,
-          { method: "POST", path: "auth/token/revoke-self", token, namespace: login?.namespace },
-          deadline,
-        ),
+        callVault(this.settings, commandCall("tokenRevokeSelf"), { token, namespace: login?.namespace }, deadline),
       ),
     );
   }
@@ -93,7 +89,9 @@ export class Session {
 
   async #logIn({ method, path, namespace, fields }: Login, deadline: Deadline): Promise<Identity> {
     const startedAt = this.environment.now();
-    const reply = await exchange(this.settings, { method: "POST", path, namespace, body: fields }, deadline);
+    // node-vault's login commands cannot leave out a JWT's role, nor name the mount of a certificate login.
+    const logIn: Call = (client) => client.write(escapePath(path), fields);
+    const reply = await callVault(this.settings, logIn, { namespace }, deadline);
     const auth = matching(reply, 200, loginReply)?.auth;
     if (!auth) {
       // The Kubernetes and certificate methods reject some logins with a 500.
