@@ -2,7 +2,7 @@ import { firstSet, homeOf } from "../core/environment.ts";
 import { explain, Failure, failedWith } from "../core/failure.ts";
 import { revealAsJson } from "../core/secret.ts";
 import { parseJson } from "../core/text.ts";
-import { type Flags, NAME } from "./flags.ts";
+import { NAME, type Settings } from "./flags.ts";
 import type { Io } from "./io.ts";
 
 const KEEP_MS = 60_000;
@@ -28,7 +28,7 @@ export class FailureRecord {
   readonly #file: string;
 
   constructor(
-    private readonly flags: Flags,
+    private readonly flags: Settings,
     private readonly io: Io,
   ) {
     const base = firstSet(io.env, "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "LOCALAPPDATA")?.value ?? `${homeOf(io)}/.cache`;

@@ -1,10 +1,10 @@
 import type { ArgsDef } from "citty";
 import { Failure } from "../core/failure.ts";
-import { VAULT_OPTIONS, type VaultOptions } from "../vault/options.ts";
+import { VAULT_OPTIONS } from "../vault/options.ts";
 
 export const NAME = "terraform-credentials-vault";
 
-/** The flags that `install` records, and that every verb and command takes. */
+/** The flags that say where the secrets are and how to reach them. `install` records these. */
 export const SETTINGS = {
   "vault-path": {
     valueHint: "PATH",
@@ -14,59 +14,76 @@ export const SETTINGS = {
   ...VAULT_OPTIONS,
 } satisfies ArgsDef;
 
-export const COMMAND_FLAGS = {
-  json: { type: "boolean", description: "Print JSON." },
-  "dry-run": { type: "boolean", description: "Show the plan and change nothing." },
-  for: { valueHint: "USE", description: "read-write (default), read-only, or sink for a provider's vault_kv." },
-  key: { valueHint: "FILE", description: "The RSA private key, in PEM." },
-} satisfies ArgsDef;
+/** The values of the flags that `Args` declares. */
+export type Flags<Args extends ArgsDef> = {
+  [Name in keyof Args]?: Args[Name] extends { type: "boolean" } ? boolean : string;
+};
 
-const FLAGS: ArgsDef = { ...SETTINGS, ...COMMAND_FLAGS, help: { type: "boolean" }, version: { type: "boolean" } };
+export type Settings = Flags<typeof SETTINGS>;
 
-/** A switch that is given has the value "true". */
-export type Flags = VaultOptions &
-  Partial<Record<keyof typeof SETTINGS | keyof typeof COMMAND_FLAGS | "help" | "version", string>>;
+export function settingsIn(flags: Settings): Settings {
+  return Object.fromEntries(Object.entries(flags).filter(([name]) => Object.hasOwn(SETTINGS, name)));
+}
 
-export interface CommandLine {
-  flags: Flags;
+export interface CommandLine<Args extends ArgsDef> {
+  flags: Flags<Args>;
+  /** The arguments before `--` that are not flags. */
   words: string[];
   /** What follows `--`. */
   rest: string[];
 }
 
+/** One dash is as good as two, as in Go. A lone dash is a word. */
+const FLAG = /^--?(?=.)([^=]*)(?:=(.*))?$/s;
+
+/** The verb or command. Settings may stand before it, since the CLIs put them there. */
+export function firstWord(argv: string[]): string | undefined {
+  const end = argv.includes("--") ? argv.indexOf("--") : argv.length;
+  const isSettingsValue = (at: number): boolean => {
+    const [, name = "", inline] = FLAG.exec(argv[at - 1] ?? "") ?? [];
+    return Object.hasOwn(SETTINGS, name) && inline === undefined;
+  };
+  return argv.slice(0, end).find((arg, at) => !FLAG.test(arg) && !isSettingsValue(at));
+}
+
 /**
- * Stricter than citty's parser, which lets a misspelt flag pass. One dash is as good as two, as in Go.
- * No error quotes a value, which may be a secret that was given by mistake.
+ * Reads a command line by citty's declarations. citty's own parser would let a misspelt or repeated flag pass.
+ * No error quotes an argument, since it may be a secret that was given by mistake.
  */
-export function parseCommandLine(argv: string[]): CommandLine {
-  const flags: Record<string, string> = {};
+export function parseCommandLine<Args extends ArgsDef>(argv: string[], args: Args): CommandLine<Args> {
+  const declared = Object.keys(args).filter((name) => args[name]?.type !== "positional");
+  const flags: Record<string, string | boolean> = {};
   const words: string[] = [];
   const rest = [...argv];
   for (let arg = rest.shift(); arg !== undefined && arg !== "--"; arg = rest.shift()) {
-    const [, given, inline] = /^--?([^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
+    const [, given, inline] = FLAG.exec(arg) ?? [];
     if (given === undefined) {
       words.push(arg);
       continue;
     }
     const name = given === "h" ? "help" : given;
-    if (!Object.hasOwn(FLAGS, name))
-      throw new Failure(`Unknown flag --${name}.`, `Run \`${NAME} --help\` for the list.`);
-    if (FLAGS[name]?.type === "boolean") {
-      if (inline !== undefined) throw new Failure(`--${name} takes no value.`);
-      flags[name] = "true";
+    if (!declared.includes(name)) throw unknownFlag(given, argv.length - rest.length, declared);
+    if (name in flags) throw new Failure(`--${name} is given twice.`, "Keep the one that you mean.");
+    if (args[name]?.type === "boolean") {
+      if (inline !== undefined) throw new Failure(`--${name} takes no value.`, `Write --${name} alone.`);
+      flags[name] = true;
       continue;
     }
     const value = (inline ?? (rest[0]?.startsWith("-") ? undefined : rest.shift()))?.trim();
     // An empty namespace is the root. Any other empty value is a variable that someone forgot to set.
     if (value === undefined || (value === "" && !name.endsWith("namespace"))) {
-      throw new Failure(`--${name} needs a value.`, `Write --${name}=${FLAGS[name]?.valueHint}.`);
+      throw new Failure(`--${name} needs a value.`, `Write --${name}=${args[name]?.valueHint}.`);
     }
     flags[name] = value;
   }
-  return { flags, words, rest };
+  return { flags: flags as Flags<Args>, words, rest };
 }
 
-export function refuseOtherFlags(flags: Flags, own: string[], word: string): void {
-  const other = Object.keys(flags).find((name) => !(name in SETTINGS) && !own.includes(name));
-  if (other) throw new Failure(`${word} does not take --${other}.`, `Run \`${NAME} --help\`.`);
+function unknownFlag(given: string, position: number, declared: string[]): Failure {
+  const sharedLetters = (name: string): number => [...`${name} `].findIndex((letter, at) => letter !== given[at]);
+  const [nearest = ""] = declared.toSorted((a, b) => sharedLetters(b) - sharedLetters(a));
+  return new Failure(
+    `Unknown flag in argument ${position}.`,
+    sharedLetters(nearest) >= 2 ? `Did you mean --${nearest}?` : "Run the command with --help for its flags.",
+  );
 }

@@ -1,5 +1,5 @@
 import { explain, Failure } from "../core/failure.ts";
-import { NAME, parseCommandLine, refuseOtherFlags } from "./flags.ts";
+import { firstWord, NAME, parseCommandLine, SETTINGS } from "./flags.ts";
 import type { Io } from "./io.ts";
 import { Call } from "./verbs.ts";
 
@@ -7,19 +7,20 @@ import { Call } from "./verbs.ts";
 export async function run(argv: string[], io: Io): Promise<number> {
   const call = new Call(io);
   try {
-    const line = parseCommandLine(argv);
-    const [verb, host, ...extra] = line.words;
-    if ((verb !== "get" && verb !== "store" && verb !== "forget") || (line.flags.help && host === undefined)) {
-      return await (await import("./commands/index.ts")).runCommand(line, io);
+    const verb = firstWord(argv);
+    // The CLIs end a verb's command line with the host.
+    if ((verb !== "get" && verb !== "store" && verb !== "forget") || /^--?h(elp)?$/.test(argv.at(-1) ?? "")) {
+      return await (await import("./commands/index.ts")).runCommand(argv, io);
     }
+    const line = parseCommandLine(argv, SETTINGS);
+    const [, host, ...extra] = line.words;
     if (host === undefined || extra.length + line.rest.length > 0) {
       throw new Failure(`${verb} takes one host.`, `Run \`${NAME} ${verb} app.terraform.io\`.`);
     }
-    refuseOtherFlags(line.flags, [], verb);
     // A CLI passes the installed flags itself. A person at a shell does not.
     const flags = line.flags["vault-path"]
       ? line.flags
-      : await (await import("./cli-setup/configuration.ts")).withInstalledFlags(line.flags, io);
+      : await (await import("./cli-setup/configuration.ts")).withInstalledSettings(line.flags, io);
     await call[verb](flags, host);
     return 0;
   } catch (error) {

@@ -4,13 +4,13 @@ import { Again, withRetries } from "../core/retry.ts";
 import { Vault } from "../vault/client.ts";
 import { deleteSecret, type JsonObject, readSecret, type StoredSecret, writeSecret } from "../vault/kv.ts";
 import { asSpelled, cleanPath, expandEntity, type KvPath, locate } from "../vault/kv-path.ts";
-import { type Flags, NAME } from "./flags.ts";
+import { NAME, type Settings } from "./flags.ts";
 import { type HostFilter, normalHost } from "./hosts.ts";
 import type { Io } from "./io.ts";
 
 export const PATH_VARIABLE = "TF_TOKEN_VAULT_PATH";
 
-export function folderPath(flags: Flags, { env }: Io): string {
+export function folderPath(flags: Settings, { env }: Io): string {
   const path = flags["vault-path"] ?? firstSet(env, PATH_VARIABLE)?.value;
   if (path) return cleanPath(path);
   throw new Failure(
@@ -20,7 +20,7 @@ export function folderPath(flags: Flags, { env }: Io): string {
 }
 
 /** Runs `work` with Vault. If that took a login, its token is revoked afterwards. */
-export async function withVault<T>(flags: Flags, io: Io, work: (vault: Vault) => Promise<T>): Promise<T> {
+export async function withVault<T>(flags: Settings, io: Io, work: (vault: Vault) => Promise<T>): Promise<T> {
   const vault = await Vault.open(flags, io);
   if (flags.auth && flags.auth !== "token") io.beforeSignal(() => vault.session.close());
   try {

@@ -3,7 +3,7 @@ import { readUpTo } from "../core/files.ts";
 import type { JsonObject } from "../vault/kv.ts";
 import { MAX_CREDENTIALS_BYTES, parseCredentials } from "./credentials.ts";
 import { FailureRecord } from "./failure-record.ts";
-import { type Flags, NAME } from "./flags.ts";
+import { NAME, type Settings } from "./flags.ts";
 import { HostFilter, parseHost } from "./hosts.ts";
 import type { Io } from "./io.ts";
 import { folderPath, forgetCredentials, getCredentials, storeCredentials, verifiedFolder, withVault } from "./store.ts";
@@ -15,7 +15,7 @@ export class Call {
 
   constructor(private readonly io: Io) {}
 
-  async get(flags: Flags, name: string): Promise<void> {
+  async get(flags: Settings, name: string): Promise<void> {
     const record = new FailureRecord(flags, this.io);
     this.#record = record;
     const host = parseHost(name);
@@ -33,7 +33,7 @@ export class Call {
     await this.io.stdout(`${JSON.stringify(credentials ?? {})}\n`);
   }
 
-  async store(flags: Flags, name: string): Promise<void> {
+  async store(flags: Settings, name: string): Promise<void> {
     const credentials = parseCredentials(await this.#readInput());
     const host = parseHost(name);
     if (!new HostFilter(flags.hosts).has(host)) {
@@ -47,7 +47,7 @@ export class Call {
   }
 
   /** `--hosts` does not apply: a host may have been stored before it left that list. */
-  async forget(flags: Flags, name: string): Promise<void> {
+  async forget(flags: Settings, name: string): Promise<void> {
     const host = parseHost(name);
     const path = folderPath(flags, this.io);
     await withVault(flags, this.io, async (opened) => {

@@ -40,7 +40,7 @@ async function logIn(cli) {
 describe("install", () => {
   test.each(CLIS)("makes %s log in to Vault, use the token, log out, and find the providers", async (cli) => {
     const folder = 'a "quoted" ${folder} \\ é';
-    expect(await install(`--vault-path=${mount}/${folder}`)).toMatchObject({
+    expect(await home.helper(["install", `--vault-path=${mount}/${folder}`])).toMatchObject({
       status: 0,
       stdout: expect.stringMatching(/helper.*keenauth.*sealed.*Next.*doctor/s),
     });
@@ -96,7 +96,7 @@ describe("install", () => {
   test("keeps a template, and other people's files in its folders", async () => {
     const path = `${mount}/data/{{identity.entity.id}}`;
     home.env.VAULT_TOKEN = (await vault.person([await vault.policy(grants({ [`${path}/*`]: ["read"] }))])).token;
-    await install(`--vault-path=${mount}/{{identity.entity.id}}`);
+    await home.helper(["install", `--vault-path=${mount}/{{identity.entity.id}}`]);
     expect(home.read(CONFIG)).toContain(`"--vault-path=${path}"`);
     home.write(".terraform.d/plugins/other", "");
     await home.helper(["uninstall"]);

@@ -1,7 +1,7 @@
 import { Failure } from "../../core/failure.ts";
 import { readText } from "../../core/files.ts";
 import { Block, parseHcl } from "../../core/hcl.ts";
-import { type Flags, NAME, parseCommandLine, refuseOtherFlags } from "../flags.ts";
+import { NAME, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
 
@@ -45,12 +45,11 @@ export async function readConfiguration(places: Places[]): Promise<Configuration
 }
 
 /** The flags that the CLIs pass to us, and the file that holds them. */
-export async function installedFlags(io: Io): Promise<{ file: string; flags: Flags } | undefined> {
+export async function installedSettings(io: Io): Promise<{ file: string; flags: Settings } | undefined> {
   const block = (await readConfiguration(bothPlaces(io))).helpers.find(({ name }) => name === "vault");
   if (!block) return undefined;
   try {
-    const { flags, words } = parseCommandLine(block.args);
-    refuseOtherFlags(flags, [], "A credentials_helper block");
+    const { flags, words } = parseCommandLine(block.args, SETTINGS);
     if (words.length > 0) throw new Failure("Each argument must be a flag.");
     return { file: block.file, flags };
   } catch (error) {
@@ -58,8 +57,8 @@ export async function installedFlags(io: Io): Promise<{ file: string; flags: Fla
   }
 }
 
-export async function withInstalledFlags(flags: Flags, io: Io): Promise<Flags> {
-  return { ...(await installedFlags(io))?.flags, ...flags };
+export async function withInstalledSettings(flags: Settings, io: Io): Promise<Settings> {
+  return { ...(await installedSettings(io))?.flags, ...settingsIn(flags) };
 }
 
 /** Every executable of our name that a CLI would consider, the one that it runs first. */

@@ -5,8 +5,8 @@ import { type Need, readCapabilities } from "../../vault/capabilities.ts";
 import type { Vault } from "../../vault/client.ts";
 import { type KvPath, lookUpSelf } from "../../vault/kv-path.ts";
 import { addressVariable, trimSlashes, vaultVariable } from "../../vault/settings.ts";
-import { installedFlags } from "../cli-setup/configuration.ts";
-import { type Flags, NAME, SETTINGS } from "../flags.ts";
+import { installedSettings } from "../cli-setup/configuration.ts";
+import { NAME, SETTINGS, type Settings } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import type { Io } from "../io.ts";
 import { folderPath, PATH_VARIABLE, verifiedFolder, withVault } from "../store.ts";
@@ -16,11 +16,11 @@ import type { Screen } from "./screen.ts";
 const SHORT_LIFE_SECONDS = 600;
 
 /** Whether the helper will work once it is called. It stops at a failure that makes the later checks pointless. */
-export async function checkVault(typed: Flags, io: Io, screen: Screen): Promise<Check[]> {
+export async function checkVault(typed: Settings, io: Io, screen: Screen): Promise<Check[]> {
   const checks: Check[] = [];
   let step = "settings";
   try {
-    const installed = await installedFlags(io);
+    const installed = await installedSettings(io);
     const flags = { ...installed?.flags, ...typed };
     const origin = (name: string): string => {
       if (!name.startsWith("--")) return name;

@@ -1,9 +1,10 @@
 import { asFailure } from "../../core/failure.ts";
+import type { Status } from "./screen.ts";
 
 /** One line of `doctor`. */
 export interface Check {
   check: string;
-  status: "ok" | "info" | "warning" | "failure";
+  status: Status;
   detail: string;
   cure?: string;
 }

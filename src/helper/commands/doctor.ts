@@ -1,24 +1,19 @@
 import { printable } from "../../core/failure.ts";
-import type { Check } from "./check.ts";
+import { SETTINGS } from "../flags.ts";
 import { checkClis } from "./check-clis.ts";
 import { checkVault } from "./check-vault.ts";
-import type { Command } from "./command.ts";
-import type { Mood } from "./screen.ts";
+import { defineCommand } from "./command.ts";
 
-const MOODS: Record<Check["status"], Mood> = { ok: "good", info: "dim", warning: "notice", failure: "bad" };
-
-export const doctor: Command = {
-  description: "Check the whole set-up, and say how to mend it",
-  flags: ["json"],
+export const doctor = defineCommand({
+  meta: { description: "Check the whole set-up, and say how to mend it" },
+  args: { json: { type: "boolean", description: "Print JSON." }, ...SETTINGS },
   async run({ flags, io, screen }) {
     screen.progress("Checking");
     const checks = [...(await checkClis(io, screen)), ...(await checkVault(flags, io, screen))];
     const failures = checks.filter(({ status }) => status === "failure").length;
     if (flags.json) await screen.printJson({ ok: failures === 0, checks });
     else {
-      const lines = screen.table(
-        checks.map(({ check, status, detail }) => ({ mood: MOODS[status], cells: [check, detail] })),
-      );
+      const lines = screen.table(checks.map(({ check, status, detail }) => ({ status, cells: [check, detail] })));
       const indent = " ".repeat(Math.max(...checks.map(({ check }) => check.length)) + 4);
       await screen.print(
         ...checks.flatMap(({ cure }, row) => [
@@ -27,10 +22,10 @@ export const doctor: Command = {
         ]),
         "",
         failures === 0
-          ? screen.style("good", "Every check passed.")
-          : screen.style("bad", `${failures} ${failures === 1 ? "check" : "checks"} failed.`),
+          ? screen.style("ok", "Every check passed.")
+          : screen.style("failure", `${failures} ${failures === 1 ? "check" : "checks"} failed.`),
       );
     }
     return failures === 0 ? 0 : 1;
   },
-};
+});

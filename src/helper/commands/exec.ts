@@ -1,18 +1,20 @@
 import { errorCode, Failure } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import { readSecret } from "../../vault/kv.ts";
-import { withInstalledFlags } from "../cli-setup/configuration.ts";
-import { NAME } from "../flags.ts";
+import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { NAME, SETTINGS } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import { folderPath, listHosts, verifiedFolder, withVault } from "../store.ts";
-import type { Command } from "./command.ts";
+import { defineCommand } from "./command.ts";
 
 /** Linux takes 128 KiB for a name and its value, and Windows a quarter of that. */
 const MAX_VARIABLE_LENGTH = 32_000;
 
-export const exec: Command = {
-  description: "Run the command after -- with TF_TOKEN_* set, for tools that never call helpers",
-  async run({ flags: typed, rest: argv, io, screen }) {
+export const exec = defineCommand({
+  meta: { description: "Run the command after -- with TF_TOKEN_* set, for tools that never call helpers" },
+  args: { command: { type: "positional", description: "The command and its arguments, after --." }, ...SETTINGS },
+  wrapsCommand: true,
+  async run({ flags: typed, positionals: argv, io, screen }) {
     const [program] = argv;
     if (!program) throw new Failure(`exec needs a command, as in: ${NAME} exec -- terragrunt plan`);
     const file = Bun.which(program, { PATH: io.env.PATH });
@@ -20,7 +22,7 @@ export const exec: Command = {
       await io.stderr(`${NAME}: The command was not found, or is not executable. Check its name and PATH.\n`);
       return 127;
     }
-    const flags = await withInstalledFlags(typed, io);
+    const flags = await withInstalledSettings(typed, io);
     const path = folderPath(flags, io);
     const filter = new HostFilter(flags.hosts);
     screen.progress("Asking Vault");
@@ -50,4 +52,4 @@ export const exec: Command = {
       return 126;
     });
   },
-};
+});

@@ -5,25 +5,25 @@ import type { Vault } from "../../vault/client.ts";
 import { readSecret } from "../../vault/kv.ts";
 import { cleanPath, type KvPath } from "../../vault/kv-path.ts";
 import { trimSlashes } from "../../vault/settings.ts";
-import { installedFlags } from "../cli-setup/configuration.ts";
+import { installedSettings } from "../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
 import { bothPlaces } from "../cli-setup/places.ts";
 import { parseCredentials } from "../credentials.ts";
-import { type Flags, NAME } from "../flags.ts";
+import { NAME, SETTINGS, type Settings } from "../flags.ts";
 import { HostFilter, parseHost } from "../hosts.ts";
 import { folderPath, putCredentials, verifiedFolder, withVault } from "../store.ts";
-import type { Command } from "./command.ts";
+import { defineCommand } from "./command.ts";
 
 interface Outcome {
   entry: FileEntry;
-  /** "good" means that Vault holds the same, so that the entry may leave the file. */
-  mood: "good" | "bad" | "dim";
+  /** "ok" means that Vault holds the same, so that the entry may leave the file. */
+  status: "ok" | "failure" | "info";
   text: string;
 }
 
-export const importFile: Command = {
-  description: `Move the tokens in ${CREDENTIALS_FILE} into Vault`,
-  flags: ["dry-run"],
+export const importTokens = defineCommand({
+  meta: { description: `Move the tokens in ${CREDENTIALS_FILE} into Vault` },
+  args: { "dry-run": { type: "boolean", description: "Show the plan and change nothing." }, ...SETTINGS },
   async run({ flags: typed, io, screen }) {
     // OpenTofu's folder is Terraform's too, unless Terraform has none.
     const file = join(bothPlaces(io)[0].configFolder, CREDENTIALS_FILE);
@@ -32,7 +32,7 @@ export const importFile: Command = {
       await screen.print(`There is nothing to import: no token is in ${screen.path(file)}.`);
       return 0;
     }
-    const installed = await installedFlags(io);
+    const installed = await installedSettings(io);
     const flags = { ...installed?.flags, ...typed };
     const dryRun = Boolean(flags["dry-run"]);
     const path = folderPath(flags, io);
@@ -49,27 +49,27 @@ export const importFile: Command = {
           return { entry, ...(await move(entry, vault, folder, filter, dryRun)) };
         } catch (error) {
           if (failedWith(error, "timeout")) outage = error;
-          return { entry, mood: "bad", text: `kept in the file: ${explain(error)}` };
+          return { entry, status: "failure", text: `kept in the file: ${explain(error)}` };
         }
       };
       return mapInParallel(entries, screen.counting("Importing", entries.length, attempt));
     });
 
-    const moved = outcomes.filter(({ mood }) => mood === "good").map(({ entry }) => entry);
+    const moved = outcomes.filter(({ status }) => status === "ok").map(({ entry }) => entry);
     if (moved.length > 0 && !dryRun) await removeEntries(file, moved);
     const count = `${moved.length} of ${entries.length} out of ${screen.path(file)}`;
     await screen.print(
-      ...screen.table(outcomes.map(({ entry, mood, text }) => ({ mood, cells: [entry.name, text] }))),
+      ...screen.table(outcomes.map(({ entry, status, text }) => ({ status, cells: [entry.name, text] }))),
       "",
       dryRun ? `This would move ${count}. Nothing was changed.` : `Moved ${count}.`,
       ...(installed ? [] : [`No CLI is set up to read from Vault yet. Run \`${NAME} install\`.`]),
     );
-    return outcomes.some(({ mood }) => mood === "bad") ? 1 : 0;
+    return outcomes.some(({ status }) => status === "failure") ? 1 : 0;
   },
-};
+});
 
 /** The CLIs would lose the tokens if they went anywhere but where the installed flags say. */
-async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Flags, typed: Flags): Promise<void> {
+async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Settings, typed: Settings): Promise<void> {
   const differs = (name: "address" | "namespace"): boolean =>
     trimSlashes(installed[name] ?? vault.settings[name]) !== vault.settings[name];
   const path = typed["vault-path"] && installed["vault-path"];
@@ -93,18 +93,18 @@ async function move(
   dryRun: boolean,
 ): Promise<Omit<Outcome, "entry">> {
   const host = parseHost(entry.name.trim());
-  if (!filter.has(host)) return { mood: "dim", text: "kept in the file: it is outside --hosts" };
+  if (!filter.has(host)) return { status: "info", text: "kept in the file: it is outside --hosts" };
   const credentials = parseCredentials(Buffer.from(entry.json));
   const path = folder.child(host);
   const written = !dryRun && (await putCredentials(vault, path, credentials, (stored) => !stored.data));
   const { data } = await readSecret(vault, path);
   if (Bun.deepEquals(data, credentials, true)) {
-    return { mood: "good", text: written ? `moved to ${path}` : `already in ${path}` };
+    return { status: "ok", text: written ? `moved to ${path}` : `already in ${path}` };
   }
-  if (dryRun && !data) return { mood: "good", text: `would move to ${path}` };
+  if (dryRun && !data) return { status: "ok", text: `would move to ${path}` };
   if (written) throw new Failure(`${path} did not read back equal.`, "Run import again.");
   return {
-    mood: "bad",
+    status: "failure",
     text: `conflict: ${path} holds a different secret, and both were kept. Remove the file's entry, or run \`${NAME} forget ${host}\` and import again.`,
   };
 }

@@ -1,12 +1,12 @@
-import { type ArgsDef, renderUsage } from "citty";
+import { type ArgsDef, type CommandDef, renderUsage } from "citty";
 import { Failure } from "../../core/failure.ts";
 import { VERSION } from "../../core/version.ts";
-import { COMMAND_FLAGS, type CommandLine, NAME, refuseOtherFlags, SETTINGS } from "../flags.ts";
+import { firstWord, NAME, parseCommandLine, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";
 import type { Command } from "./command.ts";
 import { doctor } from "./doctor.ts";
 import { exec } from "./exec.ts";
-import { importFile } from "./import.ts";
+import { importTokens } from "./import.ts";
 import { install } from "./install.ts";
 import { list } from "./list.ts";
 import { policy } from "./policy.ts";
@@ -17,7 +17,7 @@ import { uninstall } from "./uninstall.ts";
 const COMMANDS: Record<string, Command> = {
   install,
   uninstall,
-  import: importFile,
+  import: importTokens,
   doctor,
   list,
   policy,
@@ -25,66 +25,69 @@ const COMMANDS: Record<string, Command> = {
   reveal,
 };
 
-const VERBS = {
-  get: "Print HOST's credentials, or {} if there are none",
-  store: "Replace HOST's credentials with the JSON object on stdin",
-  forget: "Remove every version of HOST's credentials",
+const COMMON_FLAGS = { help: { type: "boolean", description: "Print this help." } } satisfies ArgsDef;
+
+/** For the help alone: `run.ts` runs the verbs without loading this file. */
+const VERBS: Record<string, CommandDef> = {
+  get: { meta: { description: "Print HOST's credentials, or {} if there are none" } },
+  store: { meta: { description: "Replace HOST's credentials with the JSON object on stdin" } },
+  forget: { meta: { description: "Remove every version of HOST's credentials" } },
 };
 
-export async function runCommand({ flags, words, rest }: CommandLine, io: Io): Promise<number> {
+const MAIN = {
+  meta: { name: NAME, version: VERSION, description: "Keeps OpenTofu's and Terraform's tokens in Vault" },
+  args: { ...SETTINGS, ...COMMON_FLAGS, version: { type: "boolean", description: "Print the version." } },
+} as const;
+
+export async function runCommand(argv: string[], io: Io): Promise<number> {
   const screen = new Screen(io);
-  const [word, ...extra] = words;
-  const command = word !== undefined && Object.hasOwn(COMMANDS, word) ? COMMANDS[word] : undefined;
-  if (flags.help && extra.length === 0) {
-    await screen.print(await usage(screen, word, command));
+  const name = firstWord(argv);
+  const command = name !== undefined && Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (name === undefined || !command) return describeProgram(argv, name, screen);
+
+  const { flags, words, rest } = parseCommandLine(argv, { ...command.args, ...COMMON_FLAGS });
+  if (flags.help) {
+    await screen.print(await usage(screen, { meta: { ...command.meta, name: `${NAME} ${name}` }, args: command.args }));
     return 0;
   }
-  if (flags.version && word === undefined) {
-    await screen.print(`${NAME} ${VERSION}`);
-    return 0;
+  const positionals = [...words.slice(1), ...rest];
+  if (command.wrapsCommand && words.length > 1) {
+    throw new Failure(`Put -- before the command: ${NAME} ${name} -- COMMAND`);
   }
-  if (word === undefined || !command) {
-    throw new Failure(
-      `${word === undefined ? "A verb or command is needed" : `Unknown verb or command "${word}"`}.`,
-      `Run \`${NAME} --help\` for the list.`,
-    );
+  if (positionals.length > 0 && !Object.values(command.args).some(({ type }) => type === "positional")) {
+    throw new Failure(`${name} takes flags only.`, `Run \`${NAME} ${name} --help\`.`);
   }
-  if (extra.length > 0 || (rest.length > 0 && command !== exec)) {
-    throw new Failure(
-      command === exec
-        ? `Put -- before the command: ${NAME} exec -- COMMAND`
-        : `${word} takes flags only. Run \`${NAME} ${word} --help\`.`,
-    );
-  }
-  refuseOtherFlags(flags, command.flags ?? [], word);
   try {
-    return await command.run({ flags, rest, io, screen });
+    return await command.run({ flags, positionals, io, screen });
   } finally {
     await screen.endProgress();
   }
 }
 
-async function usage(screen: Screen, word: string | undefined, command: Command | undefined): Promise<string> {
-  const own = Object.fromEntries(command?.flags?.map((name) => [name, COMMAND_FLAGS[name]]) ?? []);
-  const args: ArgsDef = Object.fromEntries(
-    Object.entries({ ...own, ...SETTINGS }).map(([name, flag]) => [name, { type: "string", ...flag }]),
-  );
-  const summaries = [
-    ...Object.entries(VERBS),
-    ...Object.entries(COMMANDS).map(([name, { description }]) => [name, description]),
-  ];
-  const text = await renderUsage(
-    command
-      ? { meta: { name: `${NAME} ${word}`, description: command.description }, args }
-      : {
-          meta: { name: NAME, version: VERSION, description: "Keeps OpenTofu's and Terraform's tokens in Vault" },
-          args,
-          subCommands: Object.fromEntries(summaries.map(([name, description]) => [name, { meta: { description } }])),
-        },
-  );
+/** Answers a command line that names no command: `--help`, `--version` or a mistake. */
+async function describeProgram(argv: string[], word: string | undefined, screen: Screen): Promise<number> {
+  const { flags } = parseCommandLine(argv, MAIN.args);
+  if (flags.help) {
+    const commands = Object.entries(COMMANDS).map(([name, { meta }]) => [name, { meta }]);
+    const main = { ...MAIN, subCommands: { ...VERBS, ...Object.fromEntries(commands) } };
+    await screen.print(await usage(screen, main));
+  } else if (flags.version && word === undefined) {
+    await screen.print(`${NAME} ${VERSION}`);
+  } else {
+    const problem = word === undefined ? "A verb or command is needed." : "Unknown verb or command.";
+    throw new Failure(problem, `Run \`${NAME} --help\` for the list.`);
+  }
+  return 0;
+}
+
+async function usage(screen: Screen, command: CommandDef): Promise<string> {
   // citty colours pipes too, and its backticks and padding are for Markdown.
-  const lines = Bun.stripANSI(text).replaceAll("`", "").split("\n");
+  const lines = Bun.stripANSI(await renderUsage(command))
+    .replaceAll("`", "")
+    .split("\n");
   return lines
-    .map((line) => line.trimEnd().replace(/^(USAGE|OPTIONS|COMMANDS)/, (heading) => screen.style("bold", heading)))
+    .map((line) =>
+      line.trimEnd().replace(/^(USAGE|ARGUMENTS|OPTIONS|COMMANDS)/, (heading) => screen.style("bold", heading)),
+    )
     .join("\n");
 }

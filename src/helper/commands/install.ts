@@ -3,19 +3,20 @@ import { resolve } from "node:path";
 import { Failure } from "../../core/failure.ts";
 import { hclString } from "../../core/hcl.ts";
 import { locate } from "../../vault/kv-path.ts";
-import { helperExecutables, readConfiguration, withInstalledFlags } from "../cli-setup/configuration.ts";
+import { helperExecutables, readConfiguration, withInstalledSettings } from "../cli-setup/configuration.ts";
 import { executablesToInstall, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
 import { bothPlaces, configOverride, pathsOf } from "../cli-setup/places.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
 import { chooseTarget } from "../cli-setup/target.ts";
-import { type Flags, NAME } from "../flags.ts";
+import { NAME, SETTINGS, type Settings } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import type { Io } from "../io.ts";
 import { folderPath, verifiedFolder, withVault } from "../store.ts";
-import type { Command } from "./command.ts";
+import { defineCommand } from "./command.ts";
 
-export const install: Command = {
-  description: "Install the helper and the providers beside it for OpenTofu and Terraform",
+export const install = defineCommand({
+  meta: { description: "Install the helper and the providers beside it for OpenTofu and Terraform" },
+  args: SETTINGS,
   async run({ flags: typed, io, screen }) {
     const target = chooseTarget(io);
     const configFile = pathsOf(io).join(target.configFolder, `${NAME}.tfrc`);
@@ -46,7 +47,7 @@ export const install: Command = {
 
     screen.progress("Checking the path with Vault");
     // With a path, the flags are a whole set. Without one, they amend those that are installed.
-    const flags = await verifiedFlags(typed["vault-path"] ? typed : await withInstalledFlags(typed, io), io);
+    const flags = await verifiedFlags(typed["vault-path"] ? typed : await withInstalledSettings(typed, io), io);
     // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
     const files = [
       ...executables,
@@ -57,7 +58,7 @@ export const install: Command = {
     await screen.print(
       ...screen.table(
         files.map((file) => ({
-          mood: "good",
+          status: "ok",
           cells: [written.includes(file) ? "Wrote" : "Kept", file.label, screen.path(file.path)],
         })),
       ),
@@ -76,10 +77,10 @@ export const install: Command = {
     );
     return 0;
   },
-};
+});
 
 /** The flags to record. Address and namespace are pinned, so that a shell pointed elsewhere cannot divert a login. */
-function verifiedFlags(flags: Flags, io: Io): Promise<Flags> {
+function verifiedFlags(flags: Settings, io: Io): Promise<Settings> {
   const path = folderPath(flags, io);
   new HostFilter(flags.hosts);
   return withVault(flags, io, async (vault) => {
@@ -97,7 +98,7 @@ function verifiedFlags(flags: Flags, io: Io): Promise<Flags> {
   });
 }
 
-function configuration(flags: Flags): Uint8Array {
+function configuration(flags: Settings): Uint8Array {
   const args = Object.entries(flags).map(([name, value]) => `    ${hclString(`--${name}=${value}`)},`);
   const lines = [
     `# Written by \`${NAME} install\`. Run it again to change a flag.`,

@@ -1,16 +1,17 @@
 import { mapInParallel } from "../../core/parallel.ts";
 import { timestamp } from "../../core/time.ts";
 import { readMetadata } from "../../vault/kv.ts";
-import { withInstalledFlags } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { SETTINGS } from "../flags.ts";
 import { HostFilter } from "../hosts.ts";
 import { folderPath, listHosts, verifiedFolder, withVault } from "../store.ts";
-import type { Command } from "./command.ts";
+import { defineCommand } from "./command.ts";
 
-export const list: Command = {
-  description: "List the stored hosts, with version and time but no value",
-  flags: ["json"],
+export const list = defineCommand({
+  meta: { description: "List the stored hosts, with version and time but no value" },
+  args: { json: { type: "boolean", description: "Print JSON." }, ...SETTINGS },
   async run({ flags: typed, io, screen }) {
-    const flags = await withInstalledFlags(typed, io);
+    const flags = await withInstalledSettings(typed, io);
     const path = folderPath(flags, io);
     const filter = new HostFilter(flags.hosts);
     screen.progress("Asking Vault");
@@ -33,7 +34,7 @@ export const list: Command = {
       return (await mapInParallel(hosts, screen.counting("Reading", hosts.length, describe))).flat();
     });
 
-    if (flags.json) await screen.printJson(stored);
+    if (typed.json) await screen.printJson(stored);
     else if (stored.length === 0) {
       await screen.print(`No host is stored under ${path}. Store one with \`tofu login HOST\`.`);
     } else {
@@ -50,4 +51,4 @@ export const list: Command = {
     }
     return 0;
   },
-};
+});

@@ -1,9 +1,10 @@
 import { Failure } from "../../core/failure.ts";
 import { hclString } from "../../core/hcl.ts";
 import { asSpelled, type KvPath, locate } from "../../vault/kv-path.ts";
-import { withInstalledFlags } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { SETTINGS } from "../flags.ts";
 import { folderPath, withVault } from "../store.ts";
-import type { Command } from "./command.ts";
+import { defineCommand } from "./command.ts";
 
 type Grant = [path: string, capabilities: string[]];
 
@@ -27,14 +28,17 @@ const POLICIES: Record<string, (folder: KvPath, secret: KvPath) => Grant[]> = {
   ],
 };
 
-export const policy: Command = {
-  description: "Print the least Vault policy for the folder",
-  flags: ["for"],
+export const policy = defineCommand({
+  meta: { description: "Print the least Vault policy for the folder" },
+  args: {
+    for: { valueHint: "USE", description: "read-write (default), read-only, or sink for a provider's vault_kv." },
+    ...SETTINGS,
+  },
   async run({ flags: typed, io, screen }) {
     const use = typed.for ?? "read-write";
     const grants = Object.hasOwn(POLICIES, use) ? POLICIES[use] : undefined;
     if (!grants) throw new Failure(`--for takes one of ${Object.keys(POLICIES).join(", ")}.`);
-    const flags = await withInstalledFlags(typed, io);
+    const flags = await withInstalledSettings(typed, io);
     const path = folderPath(flags, io);
     if (/[*+]/.test(path)) {
       throw new Failure(
@@ -57,4 +61,4 @@ export const policy: Command = {
     );
     return 0;
   },
-};
+});

@@ -6,18 +6,18 @@ import { CIPHERTEXT, decrypt, parsePrivateKey } from "../../core/rsa.ts";
 import { Secret } from "../../core/secret.ts";
 import { Vault } from "../../vault/client.ts";
 import { unwrap, WRAP_PATH, wrapOrigin } from "../../vault/wrapping.ts";
-import { withInstalledFlags } from "../cli-setup/configuration.ts";
-import { NAME } from "../flags.ts";
+import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { NAME, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { askSecretly } from "../terminal.ts";
-import type { Command, Invocation } from "./command.ts";
+import { defineCommand, type Invocation } from "./command.ts";
 
 const MAX_INPUT_BYTES = 2 * 2 ** 20;
 const WRAPPING_TOKEN = /^(hv)?s\.[\w.-]+$/;
 
-export const reveal: Command = {
-  description: "Print the token in the ciphertext or wrapping token on stdin",
-  flags: ["key"],
+export const reveal = defineCommand({
+  meta: { description: "Print the token in the ciphertext or wrapping token on stdin" },
+  args: { key: { valueHint: "FILE", description: "The RSA private key, in PEM." }, ...SETTINGS },
   async run(invocation) {
     const { flags, io, screen } = invocation;
     if (!flags.key) {
@@ -44,7 +44,7 @@ export const reveal: Command = {
     await (wrapped ? openWrap(new Secret(input), show, invocation) : show(input));
     return 0;
   },
-};
+});
 
 async function loadKey(path: string, io: Io): Promise<KeyObject> {
   const [pem = ""] = await readPem("PRIVATE KEY", { name: "--key", value: path });
@@ -59,9 +59,9 @@ async function loadKey(path: string, io: Io): Promise<KeyObject> {
 async function openWrap(
   wrappingToken: Secret,
   show: (ciphertext: string) => Promise<void>,
-  { flags, io, screen }: Invocation,
+  { flags, io, screen }: Invocation<typeof SETTINGS>,
 ): Promise<void> {
-  const vault = await Vault.open(await withInstalledFlags(flags, io), io);
+  const vault = await Vault.open(await withInstalledSettings(flags, io), io);
   const spent = new Failure(
     `This wrap was already opened, has expired, or is not from ${vault.settings.address}.`,
     "If nobody meant to open it, treat that as a leak. Replace the token with `tofu apply -replace=RESOURCE`.",

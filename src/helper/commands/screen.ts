@@ -2,11 +2,11 @@ import { homeOf } from "../../core/environment.ts";
 import { printable } from "../../core/failure.ts";
 import type { Io } from "../io.ts";
 
-const STYLES = { good: "32", bad: "31", notice: "33", dim: "2", bold: "1" };
-const MARKS = { good: "✓", bad: "✗", notice: "!", dim: "·" };
+const STYLES = { ok: "32", failure: "31", warning: "33", info: "2", bold: "1" };
+const MARKS = { ok: "✓", failure: "✗", warning: "!", info: "·" };
 const PROGRESS_AFTER_MS = 2000;
 
-export type Mood = keyof typeof MARKS;
+export type Status = keyof typeof MARKS;
 
 /** Output for people. Whatever comes from Vault or a file is made printable here. */
 export class Screen {
@@ -30,18 +30,18 @@ export class Screen {
   }
 
   /** Rows in columns, each after its mark if it has one. */
-  table(rows: { mood?: Mood; cells: string[] }[]): string[] {
+  table(rows: { status?: Status; cells: string[] }[]): string[] {
     const texts = rows.map(({ cells }) => cells.map(printable));
     const widths = (texts[0] ?? []).map((_, column) =>
       texts.reduce((width, cells) => Math.max(width, cells[column]?.length ?? 0), 0),
     );
-    return rows.map(({ mood }, row) => {
+    return rows.map(({ status }, row) => {
       const line =
         texts[row]
           ?.map((cell, column) => cell.padEnd(widths[column] ?? 0))
           .join("  ")
           .trimEnd() ?? "";
-      return mood ? `${this.style(mood, MARKS[mood])} ${line}` : line;
+      return status ? `${this.style(status, MARKS[status])} ${line}` : line;
     });
   }
 

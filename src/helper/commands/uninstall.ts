@@ -2,10 +2,12 @@ import { rm, rmdir } from "node:fs/promises";
 import { errorCode, Failure } from "../../core/failure.ts";
 import { bothPlaces } from "../cli-setup/places.ts";
 import { readReceipt, receiptPath } from "../cli-setup/receipt.ts";
-import type { Command } from "./command.ts";
+import { SETTINGS } from "../flags.ts";
+import { defineCommand } from "./command.ts";
 
-export const uninstall: Command = {
-  description: "Remove what install wrote. Secrets stay in Vault",
+export const uninstall = defineCommand({
+  meta: { description: "Remove what install wrote. Secrets stay in Vault" },
+  args: SETTINGS,
   async run({ io, screen }) {
     const removed: string[] = [];
     for (const folder of new Set(bothPlaces(io).map(({ configFolder }) => configFolder))) {
@@ -26,11 +28,11 @@ export const uninstall: Command = {
       removed.push(...files);
     }
     await screen.print(
-      ...screen.table(removed.map((path) => ({ mood: "good", cells: ["Removed", screen.path(path)] }))),
+      ...screen.table(removed.map((path) => ({ status: "ok", cells: ["Removed", screen.path(path)] }))),
       removed.length > 0
         ? "\nYour secrets stay in Vault. A new login will write its token in plain text."
         : "Nothing that install wrote is here.",
     );
     return 0;
   },
-};
+});
