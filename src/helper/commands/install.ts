@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Failure } from "../../core/failure.ts";
+import { shownPath } from "../../core/files.ts";
 import { hclString } from "../../core/hcl.ts";
 import { locate } from "../../vault/kv-path.ts";
 import { helperExecutables, readConfiguration, withInstalledSettings } from "../cli-setup/configuration.ts";
@@ -24,7 +25,7 @@ export const install = defineCommand({
     const override = configOverride(io);
     if (override && resolve(override.value) !== configFile) {
       throw new Failure(
-        `${override.name} makes the CLIs read ${override.value} alone, which would hide the helper's configuration.`,
+        `${override.name} makes the CLIs read ${shownPath(override.value)} alone, which would hide the helper's configuration.`,
         "Unset it, or add a credentials_helper block to that file yourself.",
       );
     }
