@@ -31,8 +31,8 @@ function item(name: string, attribute: Attribute, indent: string): string {
 }
 
 function schema(attributes: Attributes): string[] {
-  const groups = Object.groupBy(Object.entries(attributes), ([, { required, readOnly }]) =>
-    required ? "Required" : readOnly ? "Read-Only" : "Optional",
+  const groups = Object.groupBy(Object.entries(attributes), ([, { required, computed }]) =>
+    required ? "Required" : computed ? "Read-Only" : "Optional",
   );
   return (["Required", "Optional", "Read-Only"] as const).flatMap((title) => {
     const items = groups[title]?.map(([name, attribute]) => item(name, attribute, ""));

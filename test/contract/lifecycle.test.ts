@@ -221,7 +221,7 @@ describe.each(ISSUERS)("$type", (entry) => {
   });
 
   test("a token whose result nobody will hear is revoked", async () => {
-    space.unheard = true;
+    space.cliIsGone = true;
     await space.apply(encrypted);
     expect([mints(), await space.live()]).toEqual([1, []]);
   });

@@ -47,7 +47,7 @@ export async function startRig(entry, vault) {
  * The end-to-end tests hold this imitation to the real ones.
  */
 export class Workspace {
-  /** Each is `{ state, notes, tainted }`. */
+  /** Each is `{ state, privateState, tainted }`. */
   current = null;
   deposed = [];
   /** All that the provider has handed to the CLI. */
@@ -113,7 +113,7 @@ export class Workspace {
     return this.#command(async (run) => {
       if (refresh) await this.#refresh(run);
       const plan = await this.#plan(run, config);
-      if (run.action === "update") this.current = await this.#change(run, this.state, plan.state, plan.notes);
+      if (run.action === "update") this.current = await this.#change(run, this.state, plan.state, plan.privateState);
       if (run.action === "replace") {
         if (this.createFirst) this.deposed.push(this.current);
         else await this.#change(run, this.state, null);
@@ -168,8 +168,8 @@ export class Workspace {
 
   async #refresh(run) {
     const read = async (object) => {
-      const { state, notes } = run.take(await this.engine.read(run.type, object.state, object.notes));
-      return state && { ...object, state, notes };
+      const { state, privateState } = run.take(await this.engine.read(run.type, object.state, object.privateState));
+      return state && { ...object, state, privateState };
     };
     this.current &&= await read(this.current);
     this.deposed = (await Promise.all(this.deposed.map(read))).filter(Boolean);
@@ -179,7 +179,7 @@ export class Workspace {
     const config = { ...this.args, ...extra };
     run.take({ diagnostics: this.engine.validate(run.type, config) });
     if (this.current && !this.current.tainted) {
-      const plan = run.take(await this.engine.plan(run.type, this.state, config, this.current.notes));
+      const plan = run.take(await this.engine.plan(run.type, this.state, config, this.current.privateState));
       if (plan.replace.length === 0) {
         run.action = Bun.deepEquals(plan.state, this.state) ? "none" : "update";
         return plan;
@@ -189,17 +189,19 @@ export class Workspace {
     return run.take(await this.engine.plan(run.type, null, config, {}));
   }
 
-  async #change(run, prior, planned, notes = {}) {
-    const { state, notes: kept } = run.take(await this.engine.apply(run.type, prior, planned, notes, () => false));
-    return { state, notes: kept };
+  async #change(run, prior, planned, privateState = {}) {
+    const { state, privateState: kept } = run.take(
+      await this.engine.apply(run.type, prior, planned, privateState, () => false),
+    );
+    return { state, privateState: kept };
   }
 
   async #create(run, plan) {
-    const outcome = await this.engine.apply(run.type, null, plan.state, {}, () => this.unheard === true);
+    const outcome = await this.engine.apply(run.type, null, plan.state, {}, () => this.cliIsGone === true);
     if (outcome.state && !isKnown(outcome.state)) throw new Error("A create left a value unknown.");
     const tainted = outcome.diagnostics.list.some(({ severity }) => severity === "error");
     // With nothing new to keep, the CLI restores the object that it deposed.
-    if (outcome.state) this.current = { state: outcome.state, notes: outcome.notes, tainted };
+    if (outcome.state) this.current = { state: outcome.state, privateState: outcome.privateState, tainted };
     else if (run.action === "replace" && this.createFirst) this.current = this.deposed.pop();
     run.take(outcome);
   }

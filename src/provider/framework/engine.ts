@@ -1,8 +1,8 @@
 import type { Environment } from "../../core/environment.ts";
 import { Failure, failedWith } from "../../core/failure.ts";
 import { Diagnostics, type Path } from "./diagnostics.ts";
-import { markReadOnlyUnknown, planChange } from "./plan.ts";
-import { type Notes, type Operation, type Provider, type Resource, Tainted } from "./resource.ts";
+import { markComputedUnknown, planChange } from "./plan.ts";
+import { type Operation, type PrivateState, type Provider, type Resource, Tainted } from "./resource.ts";
 import { mapAttributes, UNKNOWN, type Values, withDefaults } from "./schema.ts";
 import { throwIfStopping, unlessStopping } from "./stopping.ts";
 import { validateAttributes } from "./validate.ts";
@@ -12,7 +12,7 @@ export const SCHEMA_VERSION = 1;
 
 export interface Outcome {
   state: Values | null;
-  notes: Notes;
+  privateState: PrivateState;
   diagnostics: Diagnostics;
 }
 
@@ -66,7 +66,7 @@ export class Engine<Context = unknown> {
 
   /** `stored` is read only once its version is known to fit the schema. */
   upgrade(type: string, version: number, stored: () => Values): Promise<Outcome> {
-    return this.#run("load", type, { state: null, notes: {} }, async ({ attributes }) => {
+    return this.#run("load", type, { state: null, privateState: {} }, async ({ attributes }) => {
       if (version <= SCHEMA_VERSION) return { state: withDefaults(attributes, stored()) };
       throw new Failure(
         `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${SCHEMA_VERSION}.`,
@@ -76,16 +76,16 @@ export class Engine<Context = unknown> {
   }
 
   import(type: string, id: string): Promise<Outcome> {
-    return this.#run("import", type, { state: null, notes: {} }, async (resource) => ({
+    return this.#run("import", type, { state: null, privateState: {} }, async (resource) => ({
       state: withDefaults(resource.attributes, resource.import(id)),
     }));
   }
 
-  read(type: string, state: Values, notes: Notes): Promise<Outcome> {
-    return this.#run("refresh", type, { state, notes }, async (resource, operation) => {
+  read(type: string, state: Values, privateState: PrivateState): Promise<Outcome> {
+    return this.#run("refresh", type, { state, privateState }, async (resource, operation) => {
       try {
-        const found = await unlessStopping(operation.stopping, () => resource.read(state, operation, notes));
-        return { state: found && { ...state, ...found.state }, notes: found?.notes ?? {} };
+        const found = await unlessStopping(operation.stopping, () => resource.read(state, operation, privateState));
+        return { state: found && { ...state, ...found.state }, privateState: found?.privateState ?? {} };
       } catch (error) {
         if (!failedWith(error, "not-yet-known")) throw error;
         operation.diagnostics.warn(`${type} was not refreshed`, error.message);
@@ -98,38 +98,38 @@ export class Engine<Context = unknown> {
     type: string,
     prior: Values | null,
     config: Values | null,
-    notes: Notes,
+    privateState: PrivateState,
   ): Promise<Outcome & { replace: Path[] }> {
     const replace: Path[] = [];
-    const outcome = await this.#run("plan", type, { state: prior, notes }, (resource, operation) =>
+    const outcome = await this.#run("plan", type, { state: prior, privateState }, (resource, operation) =>
       unlessStopping(operation.stopping, async () => {
         if (!config) return { state: null };
         const { attributes } = resource;
         const wanted = withDefaults(attributes, config);
         const planned = prior ? await planChange(attributes, { prior, wanted }, operation.context, replace) : wanted;
-        if (!prior) markReadOnlyUnknown(attributes, planned);
-        await resource.plan?.({ prior, planned, replace, notes }, operation).catch((error: unknown) => {
+        if (!prior) markComputedUnknown(attributes, planned);
+        await resource.plan?.({ prior, planned, replace, privateState }, operation).catch((error: unknown) => {
           // Nothing may stand between a user and revoking a token.
           if (!this.destroying()) throw error;
         });
-        // A path counts only if its value changes, so a replacement for a read-only attribute needs this too.
-        if (replace.length > 0) markReadOnlyUnknown(attributes, planned);
+        // A path counts only if its value changes, so a replacement for a computed attribute needs this too.
+        if (replace.length > 0) markComputedUnknown(attributes, planned);
         return { state: planned };
       }),
     );
     return { ...outcome, replace };
   }
 
-  /** `unheard` tells that the result can no longer be handed back. What was created is then destroyed again. */
+  /** If `cliIsGone` when a create ends, no state will hold the result, so it is destroyed again. */
   apply(
     type: string,
     prior: Values | null,
     planned: Values | null,
-    notes: Notes,
-    unheard: () => boolean,
+    privateState: PrivateState,
+    cliIsGone: () => boolean,
   ): Promise<Outcome> {
     const verb = prior ? (planned ? "update" : "destroy") : "create";
-    const applying = this.#run(verb, type, { state: prior, notes }, async (resource, operation) => {
+    const applying = this.#run(verb, type, { state: prior, privateState }, async (resource, operation) => {
       throwIfStopping(operation.stopping);
       if (!planned) {
         if (prior) await resource.delete(prior, operation);
@@ -146,9 +146,9 @@ export class Engine<Context = unknown> {
       });
       const state = mapAttributes(
         resource.attributes,
-        ({ readOnly }, name) => (readOnly ? created : planned)[name] ?? null,
+        ({ computed }, name) => (computed ? created : planned)[name] ?? null,
       );
-      if (!unheard()) return { state, notes: {} };
+      if (!cliIsGone()) return { state, privateState: {} };
       await resource.delete(state, operation);
       return { state: null };
     });

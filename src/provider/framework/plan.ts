@@ -16,7 +16,7 @@ export async function planChange<Context>(
   for (const [name, attribute] of Object.entries(attributes)) {
     const before: Value = prior[name] ?? null;
     const after: Value = wanted[name] ?? null;
-    if (attribute.readOnly || before === after) {
+    if (attribute.computed || before === after) {
       planned[name] = before;
     } else if (attribute.type === "object" && isValues(before) && isValues(after)) {
       planned[name] = await planChange(attribute.attributes, { prior: before, wanted: after }, context, replace, [
@@ -44,6 +44,6 @@ async function meanTheSame<Context>(
   return Bun.deepEquals(a, b) || ((await attribute.same?.(a as never, b as never, context)) ?? false);
 }
 
-export function markReadOnlyUnknown(attributes: Attributes, planned: Values): void {
-  for (const [name, attribute] of Object.entries(attributes)) if (attribute.readOnly) planned[name] = UNKNOWN;
+export function markComputedUnknown(attributes: Attributes, planned: Values): void {
+  for (const [name, attribute] of Object.entries(attributes)) if (attribute.computed) planned[name] = UNKNOWN;
 }

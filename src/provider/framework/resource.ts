@@ -3,8 +3,8 @@ import { Failure } from "../../core/failure.ts";
 import type { Diagnostics, Path } from "./diagnostics.ts";
 import type { Attributes, Values } from "./schema.ts";
 
-/** What a refresh leaves for the plan. The CLI keeps it in state, out of sight. */
-export type Notes = Record<string, unknown>;
+/** Data that the CLI stores with a resource and shows to nobody. A refresh leaves its findings there for the plan. */
+export type PrivateState = Record<string, unknown>;
 
 export interface Operation<Context> {
   context: Context;
@@ -19,7 +19,7 @@ export interface Plan {
   planned: Values;
   /** The attributes that force a replacement. */
   replace: Path[];
-  notes: Notes;
+  privateState: PrivateState;
 }
 
 /** A method that throws leaves state as it was. */
@@ -30,10 +30,14 @@ export interface Resource<Context> {
   validate?(config: Values): void;
   /** May amend or refuse the plan that follows from the schema. */
   plan?(plan: Plan, operation: Operation<Context>): Promise<void>;
-  /** Gives the read-only attributes. */
+  /** Gives the computed attributes. */
   create(planned: Values, operation: Operation<Context>): Promise<Values>;
   /** Gives the attributes that may have changed, or null on proof that the resource is gone. */
-  read(state: Values, operation: Operation<Context>, notes: Notes): Promise<{ state: Values; notes?: Notes } | null>;
+  read(
+    state: Values,
+    operation: Operation<Context>,
+    privateState: PrivateState,
+  ): Promise<{ state: Values; privateState?: PrivateState } | null>;
   /** Absent when changes in place concern state alone. */
   update?(planned: Values, operation: Operation<Context>): Promise<void>;
   delete(state: Values, operation: Operation<Context>): Promise<void>;

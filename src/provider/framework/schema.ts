@@ -14,7 +14,7 @@ interface Typed<Type extends string, T, Context> {
   description: string;
   /** Without one of these two, an attribute is an optional argument. */
   required?: true;
-  readOnly?: true;
+  computed?: true;
   sensitive?: true;
   default?: T;
   /** A change to any other argument replaces the resource. */

@@ -15,8 +15,8 @@ export const directory: Resource<Context> = {
       inPlace: true,
       check: plainText(255),
     },
-    id: { type: "string", description: "Keenauth's id for the directory.", readOnly: true },
-    created_at: { type: "string", description: "When the directory was made, in RFC 3339.", readOnly: true },
+    id: { type: "string", description: "Keenauth's id for the directory.", computed: true },
+    created_at: { type: "string", description: "When the directory was made, in RFC 3339.", computed: true },
   },
 
   async create({ name }, { context }) {

@@ -1,7 +1,7 @@
 import type { ServiceImpl } from "@connectrpc/connect";
 import type { Diagnostics, Path } from "../framework/diagnostics.ts";
 import type { Engine, Outcome } from "../framework/engine.ts";
-import type { Notes } from "../framework/resource.ts";
+import type { PrivateState } from "../framework/resource.ts";
 import type { Values } from "../framework/schema.ts";
 import { decodeValues, encodeValues } from "./codec.ts";
 import { Diagnostic_Severity, type DynamicValue, type Provider } from "./gen/tfplugin6_pb.ts";
@@ -18,11 +18,11 @@ const wireDiagnostics = ({ list }: Diagnostics) =>
     attribute: path && wirePath(path.slice(0, 1)),
   }));
 
-const decodeNotes = (bytes: Uint8Array): Notes => JSON.parse(new TextDecoder().decode(bytes) || "{}");
+const decodePrivateState = (bytes: Uint8Array): PrivateState => JSON.parse(new TextDecoder().decode(bytes) || "{}");
 
-const wireOutcome = ({ state, notes, diagnostics }: Outcome) => ({
+const wireOutcome = ({ state, privateState, diagnostics }: Outcome) => ({
   newState: encodeValues(state),
-  private: Buffer.from(Object.keys(notes).length > 0 ? JSON.stringify(notes) : ""),
+  private: Buffer.from(Object.keys(privateState).length > 0 ? JSON.stringify(privateState) : ""),
   diagnostics: wireDiagnostics(diagnostics),
 });
 
@@ -60,8 +60,10 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
       return { upgradedState: newState, diagnostics };
     },
 
-    async readResource({ typeName, currentState, private: notes }) {
-      return wireOutcome(await engine.read(typeName, decode(typeName, currentState) ?? {}, decodeNotes(notes)));
+    async readResource({ typeName, currentState, private: privateState }) {
+      return wireOutcome(
+        await engine.read(typeName, decode(typeName, currentState) ?? {}, decodePrivateState(privateState)),
+      );
     },
 
     async planResourceChange({ typeName, priorState, config, priorPrivate }) {
@@ -69,12 +71,12 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
         typeName,
         decode(typeName, priorState),
         decode(typeName, config),
-        decodeNotes(priorPrivate),
+        decodePrivateState(priorPrivate),
       );
-      const { newState, private: notes, diagnostics } = wireOutcome(plan);
+      const { newState, private: privateState, diagnostics } = wireOutcome(plan);
       return {
         plannedState: newState,
-        plannedPrivate: notes,
+        plannedPrivate: privateState,
         requiresReplace: plan.replace.map(wirePath),
         diagnostics,
       };
@@ -83,7 +85,13 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
     async applyResourceChange({ typeName, priorState, plannedState, plannedPrivate }, { signal }) {
       const [prior, planned] = [decode(typeName, priorState), decode(typeName, plannedState)];
       return wireOutcome(
-        await engine.apply(typeName, prior, planned, decodeNotes(plannedPrivate), () => signal.aborted || orphaned()),
+        await engine.apply(
+          typeName,
+          prior,
+          planned,
+          decodePrivateState(plannedPrivate),
+          () => signal.aborted || orphaned(),
+        ),
       );
     },
 

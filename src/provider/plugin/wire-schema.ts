@@ -40,9 +40,9 @@ function wireAttributes(attributes: Attributes): MessageInitShape<typeof Schema_
     description: attribute.description,
     descriptionKind: StringKind.MARKDOWN,
     required: attribute.required,
-    optional: !attribute.required && !attribute.readOnly,
+    optional: !attribute.required && !attribute.computed,
     // Only a computed attribute may be planned with a default.
-    computed: attribute.readOnly || attribute.default !== undefined,
+    computed: attribute.computed || attribute.default !== undefined,
     sensitive: attribute.sensitive,
     ...(attribute.type === "object"
       ? { nestedType: { nesting: Schema_Object_Nesting.SINGLE, attributes: wireAttributes(attribute.attributes) } }

@@ -5,7 +5,7 @@ import { isKnown, UNKNOWN, type Value, type Values } from "../framework/schema.t
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
 import type { Lifetime } from "./issuer.ts";
-import type { TokenNotes } from "./refresh.ts";
+import type { TokenPrivateState } from "./refresh.ts";
 import { NEVER_EXPIRES, rotationTime } from "./rotation.ts";
 import { KvSink } from "./sinks/kv.ts";
 
@@ -38,7 +38,7 @@ export async function planExistingToken(
 ): Promise<void> {
   const { planned, replace } = plan;
   const prior = plan.prior as TokenState;
-  const { refreshedAt, firstExpiry, kv, kvError } = plan.notes as TokenNotes;
+  const { refreshedAt, firstExpiry, kv, kvError } = plan.privateState as TokenPrivateState;
   const path = prior.vault_kv?.path;
 
   // A resource that is moving its token elsewhere has no more need of the old path.

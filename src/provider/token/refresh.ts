@@ -10,7 +10,7 @@ import { KvSink, type Standing } from "./sinks/kv.ts";
 const SAME_EXPIRY_MS = 60_000;
 
 /** What a refresh tells the plan. */
-export type TokenNotes = {
+export type TokenPrivateState = {
   /** Apply plans again, so rotation compares with this and never with the clock. */
   refreshedAt?: number;
   /** The expiry at the mint, once the service has reported another. */
@@ -23,9 +23,9 @@ export type TokenNotes = {
 export async function refreshToken<Args>(
   issuer: Issuer<Args>,
   state: Args & TokenState,
-  { firstExpiry }: TokenNotes,
+  { firstExpiry }: TokenPrivateState,
   { context, diagnostics }: Operation<Context>,
-): Promise<{ state: Values; notes: TokenNotes } | null> {
+): Promise<{ state: Values; privateState: TokenPrivateState } | null> {
   const [found, kvNotes] = await Promise.all([issuer.inspect(state, state.id ?? ""), inspectKv(state, context)]);
   const now = context.environment.now();
   if (!found || Date.parse(found.expiresAt ?? "") <= now) {
@@ -36,13 +36,13 @@ export async function refreshToken<Args>(
     return null;
   }
   const unchanged = Math.abs(Date.parse(found.expiresAt ?? "") - Date.parse(state.expires_at ?? "")) < SAME_EXPIRY_MS;
-  if (unchanged) return { state: {}, notes: { ...kvNotes, refreshedAt: now, firstExpiry } };
+  if (unchanged) return { state: {}, privateState: { ...kvNotes, refreshedAt: now, firstExpiry } };
   // A token that never expires leaves no time in state, which would change with each run.
   const times = found.expiresAt && { refreshedAt: now, firstExpiry: firstExpiry ?? state.expires_at ?? undefined };
-  return { state: { expires_at: found.expiresAt }, notes: { ...kvNotes, ...times } };
+  return { state: { expires_at: found.expiresAt }, privateState: { ...kvNotes, ...times } };
 }
 
-async function inspectKv(state: TokenState, context: Context): Promise<TokenNotes> {
+async function inspectKv(state: TokenState, context: Context): Promise<TokenPrivateState> {
   if (!state.vault_kv || !state.vault_kv_version) return {};
   try {
     return { kv: await new KvSink(state.vault_kv, context).standing(state) };

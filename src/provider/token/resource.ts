@@ -57,8 +57,8 @@ function tokenResource(service: Service): Resource<Context> {
       return state;
     },
 
-    read: async (state, operation, notes) =>
-      refreshToken(await issuerOf(operation.context), typed(state), notes, operation),
+    read: async (state, operation, privateState) =>
+      refreshToken(await issuerOf(operation.context), typed(state), privateState, operation),
 
     async delete(values, { context, diagnostics }) {
       const state = typed(values);
