@@ -305,6 +305,14 @@ test("the leak search finds a planted leak in each kind of place", async () => {
   expect(places).toEqual(expect.arrayContaining(["output", "terraform.tfstate", "saved.tfplan", "tmp/encoded"]));
 });
 
+test("TF_LOG gets a line for each request", async () => {
+  const module = await home.module("tofu", token({ vault_kv }));
+  await module.apply();
+  const log = home.read(`${module.name}/trace.log`);
+  expect(log).toMatch(/Keenauth: POST \S+\/tokens 201 in \d+ ms/);
+  expect(log).toMatch(/Vault: POST \S+\/v1\/secret\/data\/\S+ 200 in \d+ ms/);
+});
+
 test("the API key goes over plain HTTP only to loopback, and missing settings are named", async () => {
   const module = await home.module("tofu", token());
   const apply = async (env) => (await module.start(["apply", "-auto-approve"], { env }).done).text;

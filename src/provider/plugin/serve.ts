@@ -3,7 +3,9 @@ import { createSecureServer } from "node:http2";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { firstSet } from "../../core/environment.ts";
 import { errorCode, explain, Failure } from "../../core/failure.ts";
+import { startTrace } from "../../core/trace.ts";
 import { Engine } from "../framework/engine.ts";
 import type { Provider } from "../framework/resource.ts";
 import { createCertificate } from "./certificate.ts";
@@ -26,8 +28,9 @@ export function serve<Context>(provider: Provider<Context>): void {
     writeSync(2, `${explain(error)}\n`);
     process.exit(1);
   });
-  // No stack is ever shown, and Connect makes an error at the end of each call.
-  Error.stackTraceLimit = 0;
+  // The CLI copies stderr into its log. Without a log, stacks are a waste: Connect makes an error for each call.
+  if (firstSet(process.env, "TF_LOG", "TF_LOG_PROVIDER")) startTrace(log);
+  else Error.stackTraceLimit = 0;
   const ca = clientCertificate(process.env);
   const { env, platform, ppid: parent } = process;
   const environment = { env, platform, now: Date.now };
@@ -72,6 +75,13 @@ export function serve<Context>(provider: Provider<Context>): void {
   const useTcp = platform === "win32" || Buffer.byteLength(folder) > LONGEST_SOCKET_FOLDER;
   const listener = useTcp ? { host: "127.0.0.1", port: 0 } : { path: socketPath(folder) };
   server.listen(listener, () => writeSync(1, handshakeLine(server.address() ?? "", der)));
+}
+
+/** A write fails once the CLI is gone, which must not keep a token from being revoked. */
+function log(line: string): void {
+  try {
+    writeSync(2, `[DEBUG] ${line}\n`);
+  } catch {}
 }
 
 /** In a folder that only this user can enter, and that goes when the process does. */
