@@ -25,18 +25,21 @@ export class KvPath {
   }
 }
 
-/** A path without its stray slashes, refused if it could lead anywhere but where it says. */
+/**
+ * A path without its stray slashes, refused if it could lead anywhere but where it says. No error quotes the text,
+ * which may be a secret that was given by mistake.
+ */
 export function cleanPath(text: string): string {
   const segments = text.trim().split("/").filter(Boolean);
   const path = segments.join("/");
   if (path === "" || segments.some((name) => /^\.\.?$|\p{Cc}/u.test(name)) || !path.isWellFormed()) {
     throw new Failure(
-      `"${text}" is not a Vault path.`,
+      "The text is not a Vault path.",
       `Write it as MOUNT/FOLDER, with no "." or ".." and no control character.`,
     );
   }
   if (/\{\{|\}\}/.test(path.replaceAll(ENTITY_TEMPLATE, ""))) {
-    throw new Failure(`"${text}" holds an unknown template.`, `The only one is ${ENTITY_TEMPLATE}.`);
+    throw new Failure("The path holds an unknown template.", `The only one is ${ENTITY_TEMPLATE}.`);
   }
   return path;
 }
@@ -50,7 +53,7 @@ export function asSpelled(path: string): KvPath | undefined {
 const tokenInfo = v.object({ data: v.object({ entity_id: v.string(), ttl: v.number(), display_name: v.string() }) });
 
 export async function lookUpSelf(vault: Vault): Promise<v.InferOutput<typeof tokenInfo>["data"]> {
-  return (await vault.fetch({ method: "GET", path: "auth/token/lookup-self" }, tokenInfo)).data;
+  return (await vault.command("tokenLookupSelf")).body(tokenInfo).data;
 }
 
 export async function expandEntity(vault: Vault, path: string): Promise<string> {

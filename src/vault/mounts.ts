@@ -26,16 +26,23 @@ const holds = (mount: string, path: string): boolean => `${path}/`.startsWith(`$
 /** The mounts that Vault has described to this process. */
 export class Mounts {
   readonly #known = new Map<string, Mount>();
-  #firstLookup: Promise<unknown> | undefined;
+  /** By a path's first segment. */
+  readonly #firstLookups = new Map<string, Promise<unknown>>();
 
   /** The mount that holds a clean path. Any capability under the mount is enough to ask. */
   async holding(vault: Vault, path: string): Promise<Mount> {
-    // Resources start together and mostly share a mount, so the others wait for the first one's answer.
-    if (this.#firstLookup) await this.#firstLookup;
+    // Callers start together, and paths that begin alike mostly share a mount, so they wait for the first answer.
+    const [start = ""] = path.split("/");
+    const firstLookup = this.#firstLookups.get(start);
+    if (firstLookup) await firstLookup;
     const known = this.#known.values().find((mount) => holds(mount.path, path));
     if (known) return known;
     const lookup = this.#lookUp(vault, path);
-    this.#firstLookup ??= lookup.catch(() => {});
+    if (!firstLookup)
+      this.#firstLookups.set(
+        start,
+        lookup.catch(() => {}),
+      );
     return lookup;
   }
 
@@ -46,9 +53,8 @@ export class Mounts {
   }
 }
 
-/** Asks Vault, whatever is known already. */
-export async function describeMount(vault: Vault, path: string): Promise<Mount> {
-  const reply = await vault.call({ method: "GET", path: `sys/internal/ui/mounts/${path}` });
+async function describeMount(vault: Vault, path: string): Promise<Mount> {
+  const reply = await vault.read(`sys/internal/ui/mounts/${path}`);
   const found = matching(reply, 200, mountReply)?.data;
   if (!found) {
     const failure = reply.failure({ uncertain: false });
