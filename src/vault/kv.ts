@@ -55,7 +55,7 @@ export interface StoredSecret {
 }
 
 export async function readSecret(vault: Vault, path: KvPath): Promise<StoredSecret> {
-  const reply = await vault.call({ method: "GET", path: path.api("data"), confidential: true });
+  const reply = await vault.read(path.api("data"), { confidential: true });
   if (reply.absent) return { version: 0, byProvider: false };
   const live = matching(reply, 200, secretReply)?.data;
   if (live?.data) return { data: live.data, ...toVersion(live.metadata) };
@@ -85,7 +85,7 @@ export async function writeSecret(
   { current, repeatable }: { current: number; repeatable: boolean },
 ): Promise<Version | undefined> {
   const body = { data, options: { cas: current } };
-  const reply = await vault.call({ method: "POST", path: path.api("data"), body, repeatable, confidential: true });
+  const reply = await vault.write(path.api("data"), body, { repeatable, confidential: true });
   const written = matching(reply, 200, writeReply)?.data;
   if (written) return toVersion(written);
   if (reply.status === 400 && reply.says(/did not match the current version/)) return undefined;
@@ -93,12 +93,13 @@ export async function writeSecret(
 }
 
 /** Removes the secret with every version. */
-export function deleteSecret(vault: Vault, path: KvPath): Promise<void> {
-  return vault.perform({ method: "DELETE", path: path.api("metadata") });
+export async function deleteSecret(vault: Vault, path: KvPath): Promise<void> {
+  (await vault.delete(path.api("metadata"))).requireEmpty();
 }
 
-export function destroyVersion(vault: Vault, path: KvPath, version: number): Promise<void> {
-  return vault.perform({ method: "POST", path: path.api("destroy"), body: { versions: [version] }, repeatable: true });
+export async function destroyVersion(vault: Vault, path: KvPath, version: number): Promise<void> {
+  const args = { mount_point: path.mount, path: path.key, versions: [version] };
+  (await vault.command("destroySecretVersions", args, { repeatable: true })).requireEmpty();
 }
 
 export interface Metadata {
@@ -110,7 +111,7 @@ export interface Metadata {
 
 /** All about a secret but its data, so that no read on `data/` is needed. */
 export async function readMetadata(vault: Vault, path: KvPath): Promise<Metadata> {
-  const reply = await vault.call({ method: "GET", path: path.api("metadata") });
+  const reply = await vault.read(path.api("metadata"));
   if (reply.absent) return { current: 0, versions: new Map(), custom: {} };
   const found = matching(reply, 200, metadataReply)?.data;
   if (!found) throw reply.failure();
@@ -124,7 +125,7 @@ export async function readMetadata(vault: Vault, path: KvPath): Promise<Metadata
 }
 
 /** Records which versions are providers', and keeps the rest of `custom_metadata`. */
-export function recordProviderVersions(
+export async function recordProviderVersions(
   vault: Vault,
   path: KvPath,
   { custom }: Metadata,
@@ -132,5 +133,5 @@ export function recordProviderVersions(
 ): Promise<void> {
   // Vault refuses an empty value, and no version is 0.
   const body = { custom_metadata: { ...custom, [PROVIDER_VERSIONS]: versions.join(",") || "0" } };
-  return vault.perform({ method: "POST", path: path.api("metadata"), body, repeatable: true });
+  (await vault.write(path.api("metadata"), body, { repeatable: true })).requireEmpty();
 }

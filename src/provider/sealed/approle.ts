@@ -96,13 +96,11 @@ export const approle = defineService({
   async connect(context) {
     const vault = await context.vault();
     const byAccessor = (role: string, action: "lookup" | "destroy", id: string) =>
-      vault.call({
-        method: "POST",
-        path: `${role}/secret-id-accessor/${action}`,
-        body: { secret_id_accessor: id },
-        repeatable: true,
-        expect: GONE,
-      });
+      vault.write(
+        `${role}/secret-id-accessor/${action}`,
+        { secret_id_accessor: id },
+        { repeatable: true, expect: GONE },
+      );
 
     async function lookUp(role: string, id: string): Promise<v.InferOutput<typeof lookedUp>["data"] | undefined> {
       const reply = await byAccessor(role, "lookup", id);
@@ -119,12 +117,7 @@ export const approle = defineService({
           cidr_list: args.cidr_list,
           metadata: JSON.stringify({ ...args.metadata, [MARKER_KEY]: marker }),
         };
-        const reply = await vault.call({
-          method: "POST",
-          path: `${rolePath(args)}/secret-id`,
-          body,
-          confidential: true,
-        });
+        const reply = await vault.write(`${rolePath(args)}/secret-id`, body, { confidential: true });
         const id = matching(reply, 200, v.object({ data: v.object({ secret_id_accessor: tokenId }) }))?.data
           .secret_id_accessor;
         if (!id) {

@@ -4,7 +4,7 @@ import { Failure } from "../../core/failure.ts";
 import { LostReply, matching, parseServerUrl, type Reply, type Route, send } from "../../core/http.ts";
 import { readPem } from "../../core/pem.ts";
 import { isLoopback, standardProxy } from "../../core/proxy.ts";
-import { Again, deadlineIn, timeoutMs, withRetries } from "../../core/retry.ts";
+import { deadlineIn, Retry, timeoutMs, withRetries } from "../../core/retry.ts";
 import { revealAsJson, Secret } from "../../core/secret.ts";
 import { segment, shellWord } from "../../core/text.ts";
 import { parseDuration } from "../../core/time.ts";
@@ -143,13 +143,13 @@ export class Api {
       body: body === undefined ? undefined : revealAsJson(body).json,
     };
     const repeatable = method !== "POST";
-    return withRetries(this, { deadline: deadlineIn(this.timeoutMs) }, async (signal) => {
+    return withRetries(this, { deadline: deadlineIn(this.timeoutMs) }, async (attempt) => {
       try {
-        const reply = new ApiReply(await send(this.route, request, signal), `${method} ${path}`, this.connection);
+        const reply = new ApiReply(await send(this.route, request, attempt), `${method} ${path}`, this.connection);
         const again = reply.status === 429 || (repeatable && reply.status >= 500);
-        return again ? new Again(reply.failure(), reply.status === 429, reply) : reply;
+        return again ? new Retry(reply.failure(), { transient: reply.status === 429, reply }) : reply;
       } catch (error) {
-        if (repeatable && error instanceof LostReply && !signal.aborted) return new Again(error, false);
+        if (repeatable && error instanceof LostReply) return new Retry(error);
         throw error;
       }
     });
