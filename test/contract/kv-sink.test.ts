@@ -35,7 +35,7 @@ test("someone else's secret is refused before minting, until it is deleted or de
   await foreignWrite();
   expect(await space.apply(config)).toMatchObject({
     error: expect.stringContaining("no provider wrote"),
-    path: "vault_kv.path",
+    attribute: "vault_kv",
   });
   expect(rig.minted()).toEqual([]);
   await api("DELETE", "data");

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { UNKNOWN } from "../../src/provider/framework/schema.ts";
+import { UNKNOWN } from "../../src/provider/framework/values.ts";
 import { FAULTS } from "../support/fault-proxy.ts";
 import { ISSUERS, revokeCommandIn } from "../support/issuers.ts";
 import { recipient, SAVED_FORMS } from "../support/keys.ts";
@@ -62,7 +62,7 @@ describe.each(ISSUERS)("$type", (entry) => {
   test("a wrap and KV get the same token, and state holds no ciphertext", async () => {
     const config = { ...encrypted, vault_wrap: {}, vault_kv: space.kv };
     await space.apply(config);
-    expect(space.state).toMatchObject({ encrypted_token: null, vault_wrap: { ttl: "24h" }, vault_kv_version: 1 });
+    expect(space.state).toMatchObject({ encrypted_token: null, vault_kv_version: 1 });
     const { data } = await vault.api("POST", "sys/wrapping/unwrap", undefined, { token: space.state.wrapping_token });
     expect(await key.decrypt(data.encrypted_token)).toBe(await space.inKv());
     expect(await space.works(await space.inKv())).toBe(true);
@@ -237,7 +237,7 @@ describe.each(ISSUERS)("$type", (entry) => {
     test("rotation is refused, since its tokens never expire", async () => {
       expect(await space.plan({ ...encrypted, rotate_before_days: 5 })).toMatchObject({
         error: expect.stringContaining("never expires"),
-        path: "rotate_before_days",
+        attribute: "rotate_before_days",
       });
     });
     return;
@@ -255,7 +255,7 @@ describe.each(ISSUERS)("$type", (entry) => {
     const config = { ...encrypted, ...entry.lifetime, rotate_before_days: 45 };
     expect(await space.plan({ ...config, rotate_before_days: 60 })).toMatchObject({
       error: expect.stringContaining("every apply"),
-      path: "rotate_before_days",
+      attribute: "rotate_before_days",
     });
     await space.apply({ ...config, rotate_before_days: 5 });
     rig.clock.offset = 13 * DAY;

@@ -98,7 +98,9 @@ test("a provider logs in once, again when its token ends, and never again after 
   const settings = { vault: { auth: "approle", auth_mount: mount } };
   const logins = () => rig.vaultProxy.log.filter(({ url }) => url.endsWith("/login"));
   const readMany = async (engine) => {
-    const outcomes = await Promise.all(Array.from({ length: 10 }, () => engine.read(rig.entry.type, space.state, {})));
+    const outcomes = await Promise.all(
+      Array.from({ length: 10 }, () => engine.read(rig.entry.type, { state: space.state, privateState: {} })),
+    );
     return [outcomes.flatMap(({ diagnostics }) => diagnostics.list).length, logins().length];
   };
   const engine = engineOf(rig, env, settings);
@@ -129,9 +131,9 @@ test("Gitea: tokens on later pages are kept, with one request a page, and a shif
   }
   const readAll = async () => {
     const engine = engineOf(rig);
-    return (await Promise.all(states.map((state) => engine.read(rig.entry.type, state, {})))).map(
-      ({ state, diagnostics }) => [state?.id, ...diagnostics.list],
-    );
+    return (
+      await Promise.all(states.map((state) => engine.read(rig.entry.type, { state: state, privateState: {} })))
+    ).map(({ state, diagnostics }) => [state?.id, ...diagnostics.list]);
   };
   await rig.reset();
   expect(await readAll()).toEqual(states.map(({ id }) => [id]));
@@ -189,7 +191,7 @@ test("GitLab: a group's token gets its level, and exactly one owner is needed", 
   for (const owners of [{ group }, { project: null }]) {
     expect((await space.plan({ ...encrypted, ...owners })).error).toContain("either project or group");
   }
-  expect(await space.plan({ ...encrypted, access_level: "admin" })).toMatchObject({ path: "access_level" });
+  expect(await space.plan({ ...encrypted, access_level: "admin" })).toMatchObject({ attribute: "access_level" });
   await space.apply({ ...encrypted, project: null, group, access_level: "Developer" });
   expect(service.tokens.get(space.state.id)).toMatchObject({
     parent: group,

@@ -55,6 +55,10 @@ describe.each(CLIS)("with %s", (cli) => {
       ["rotate_before_days", 365, /every apply/],
       ["vault_wrap", { ttl: "1d12h" }, /not a duration/],
       ["vault_kv", { path: "secret/../sys" }, /not a Vault path/],
+      ["vault_wrap", { tll: "5m" }, /no key "tll".*ttl/],
+      ["vault_kv", { path: "secret/x", feild: "a" }, /no key "feild".*field/],
+      ["vault_kv", { field: "a" }, /required/],
+      ["vault_kv", "secret/x", /must be an object/],
       ["public_key", null, /nowhere to go/],
     ];
     const module = await home.module(cli, token(), { trace: false });
@@ -107,7 +111,6 @@ describe.each(CLIS)("with %s", (cli) => {
     expect(module.attributes(TYPE)).toMatchObject({
       label: "Token",
       expires_in_days: 365,
-      vault_kv: { field: "token" },
     });
     await waitFor(
       "the wrap's expiry",
@@ -118,7 +121,7 @@ describe.each(CLIS)("with %s", (cli) => {
     const respelt = {
       public_key: SAVED_FORMS["CRLF line ends"](key.pem),
       label: "Token",
-      vault_wrap: { ttl: "1" },
+      vault_wrap: { ttl: 1 },
       vault_kv: { path: `secret/data/${kvKey()}` },
     };
     expect((await module.set(token(respelt)).plan()).status).toBe(0);

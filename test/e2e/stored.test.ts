@@ -58,11 +58,12 @@ describe.each(CLIS)("with %s", (cli) => {
     const before = module.attributes(type);
     expect(await module.plan()).toMatchObject({ status: 0, text: expect.not.stringContaining("Warning") });
     await module.apply("-refresh-only");
-    expect(module.attributes(type)).toMatchObject(before);
+    const after = module.attributes(type);
+    for (const [name, value] of Object.entries(before)) expect(after[name]?.value ?? after[name], name).toEqual(value);
   });
 
   test("state from a newer schema is refused", async () => {
-    const module = await open(cli, TYPES[0], (text) => text.replace('"schema_version": 1', '"schema_version": 2'));
+    const module = await open(cli, TYPES[0], (text) => text.replace('"schema_version": 1', '"schema_version": 99'));
     expect(await module.plan()).toMatchObject({ status: 1, text: expect.stringMatching(/newer provider/) });
   });
 });

@@ -1,5 +1,5 @@
 import { Engine } from "../../src/provider/framework/engine.ts";
-import { isKnown } from "../../src/provider/framework/schema.ts";
+import { isKnown } from "../../src/provider/framework/values.ts";
 import { startProxy } from "./fault-proxy.ts";
 import { holdsSecret } from "./home.ts";
 import { revokeCommandIn, runRevokeCommand } from "./issuers.ts";
@@ -162,13 +162,13 @@ export class Workspace {
       action: run.action,
       error: said("error"),
       warning: said("warning"),
-      path: run.diagnostics.at(-1)?.path?.join("."),
+      attribute: run.diagnostics.at(-1)?.attribute,
     };
   }
 
   async #refresh(run) {
     const read = async (object) => {
-      const { state, privateState } = run.take(await this.engine.read(run.type, object.state, object.privateState));
+      const { state, privateState } = run.take(await this.engine.read(run.type, object));
       return state && { ...object, state, privateState };
     };
     this.current &&= await read(this.current);
@@ -179,25 +179,32 @@ export class Workspace {
     const config = { ...this.args, ...extra };
     run.take({ diagnostics: this.engine.validate(run.type, config) });
     if (this.current && !this.current.tainted) {
-      const plan = run.take(await this.engine.plan(run.type, this.state, config, this.current.privateState));
+      const plan = run.take(
+        await this.engine.plan(run.type, { prior: this.state, config, privateState: this.current.privateState }),
+      );
       if (plan.replace.length === 0) {
         run.action = Bun.deepEquals(plan.state, this.state) ? "none" : "update";
         return plan;
       }
     }
     run.action = this.current ? "replace" : "create";
-    return run.take(await this.engine.plan(run.type, null, config, {}));
+    return run.take(await this.engine.plan(run.type, { prior: null, config, privateState: {} }));
   }
 
   async #change(run, prior, planned, privateState = {}) {
     const { state, privateState: kept } = run.take(
-      await this.engine.apply(run.type, prior, planned, privateState, () => false),
+      await this.engine.apply(run.type, { prior, planned, privateState, cliIsGone: () => false }),
     );
     return { state, privateState: kept };
   }
 
   async #create(run, plan) {
-    const outcome = await this.engine.apply(run.type, null, plan.state, {}, () => this.cliIsGone === true);
+    const outcome = await this.engine.apply(run.type, {
+      prior: null,
+      planned: plan.state,
+      privateState: {},
+      cliIsGone: () => this.cliIsGone === true,
+    });
     if (outcome.state && !isKnown(outcome.state)) throw new Error("A create left a value unknown.");
     const tainted = outcome.diagnostics.list.some(({ severity }) => severity === "error");
     // With nothing new to keep, the CLI restores the object that it deposed.

@@ -1,19 +1,18 @@
 import { explain, Failure } from "../../core/failure.ts";
 
-/** Attribute names, from the outside in. */
-export type Path = string[];
-
 export interface Diagnostic {
   severity: "error" | "warning";
+  /** The CLIs fold warnings that have the same summary into one. */
   summary: string;
   detail: string;
-  path?: Path;
+  /** The top-level attribute whose source the CLI prints with the message. */
+  attribute?: string;
 }
 
 /** A Failure that the CLI shows at one attribute. */
 export class AttributeFailure extends Failure {
   constructor(
-    readonly path: Path,
+    readonly attribute: string,
     problem: string,
     cure?: string,
   ) {
@@ -24,11 +23,13 @@ export class AttributeFailure extends Failure {
 export class Diagnostics {
   readonly list: Diagnostic[] = [];
 
-  warn(summary: string, detail: string, path?: Path): void {
-    this.list.push({ severity: "warning", summary, detail: explain(new Failure(detail)), path });
+  warn(summary: string, detail: string, attribute?: string): void {
+    const printable = (text: string): string => explain(new Failure(text));
+    this.list.push({ severity: "warning", summary: printable(summary), detail: printable(detail), attribute });
   }
 
-  fail(summary: string, error: unknown, path = error instanceof AttributeFailure ? error.path : undefined): void {
-    this.list.push({ severity: "error", summary, detail: explain(error), path });
+  fail(summary: string, error: unknown, attribute?: string): void {
+    attribute ??= error instanceof AttributeFailure ? error.attribute : undefined;
+    this.list.push({ severity: "error", summary, detail: explain(error), attribute });
   }
 }

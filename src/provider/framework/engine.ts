@@ -1,22 +1,47 @@
 import type { Environment } from "../../core/environment.ts";
 import { Failure, failedWith } from "../../core/failure.ts";
-import { Diagnostics, type Path } from "./diagnostics.ts";
-import { markComputedUnknown, planChange } from "./plan.ts";
-import { type Operation, type PrivateState, type Provider, type Resource, Tainted } from "./resource.ts";
-import { mapAttributes, UNKNOWN, type Values, withDefaults } from "./schema.ts";
+import { Diagnostics } from "./diagnostics.ts";
+import { planChange, withComputedUnknown } from "./plan.ts";
+import {
+  FailureWithState,
+  type Instance,
+  type Operation,
+  type PrivateState,
+  type Provider,
+  type Resource,
+} from "./resource.ts";
+import { resolve } from "./schema.ts";
 import { throwIfStopping, unlessStopping } from "./stopping.ts";
 import { validateAttributes } from "./validate.ts";
-
-/** The version of every resource's state. Raise it, and migrate in `upgrade`, when old state would be misread. */
-export const SCHEMA_VERSION = 1;
+import { mapValues, UNKNOWN, type Values } from "./values.ts";
 
 export interface Outcome {
+  /** Null when the resource does not exist. */
   state: Values | null;
   privateState: PrivateState;
   diagnostics: Diagnostics;
 }
 
-/** A provider for the life of one process, on plain values. No method throws: failures are diagnostics. */
+type Stored = Omit<Outcome, "diagnostics">;
+const NOTHING: Stored = { state: null, privateState: {} };
+
+export interface PlanRequest {
+  prior: Values | null;
+  /** Null for a destroy. */
+  config: Values | null;
+  privateState: PrivateState;
+}
+
+export interface ApplyRequest extends PlanRequest {
+  planned: Values | null;
+  /** Whether the result can no longer be handed back. */
+  cliIsGone(): boolean;
+}
+
+/**
+ * A provider for the life of one process. It takes and gives values as the CLI spells them, and hands them to each
+ * resource resolved. No method throws: failures are diagnostics.
+ */
 export class Engine<Context = unknown> {
   readonly #stop = new AbortController();
   readonly #applying = new Set<Promise<unknown>>();
@@ -30,16 +55,9 @@ export class Engine<Context = unknown> {
   ) {
     // Until it is configured, nothing about the provider is known.
     this.#context = provider.configure(
-      mapAttributes(provider.attributes, () => UNKNOWN),
+      mapValues(provider.attributes, () => UNKNOWN),
       environment,
     );
-  }
-
-  #resource(type: string): Resource<Context> {
-    const resource = this.provider.resources[type];
-    if (!resource)
-      throw new Failure(`This version of the ${this.provider.name} provider has no ${type}.`, "Upgrade it.");
-    return resource;
   }
 
   validateProvider(config: Values): Diagnostics {
@@ -49,7 +67,7 @@ export class Engine<Context = unknown> {
   }
 
   configure(config: Values): void {
-    this.#context = this.provider.configure(withDefaults(this.provider.attributes, config), this.environment);
+    this.#context = this.provider.configure(resolve(this.provider.attributes, config), this.environment);
   }
 
   validate(type: string, config: Values): Diagnostics {
@@ -57,100 +75,111 @@ export class Engine<Context = unknown> {
     try {
       const { attributes, validate } = this.#resource(type);
       validateAttributes(attributes, config, diagnostics);
-      if (diagnostics.list.length === 0) validate?.(withDefaults(attributes, config));
+      if (diagnostics.list.length === 0) validate?.(resolve(attributes, config));
     } catch (error) {
       diagnostics.fail(`Invalid ${type}`, error);
     }
     return diagnostics;
   }
 
-  /** `stored` is read only once its version is known to fit the schema. */
-  upgrade(type: string, version: number, stored: () => Values): Promise<Outcome> {
-    return this.#run("load", type, { state: null, privateState: {} }, async ({ attributes }) => {
-      if (version <= SCHEMA_VERSION) return { state: withDefaults(attributes, stored()) };
-      throw new Failure(
-        `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${SCHEMA_VERSION}.`,
-        "Upgrade the provider.",
-      );
+  /** `decode` turns the JSON of state into values. It is called once that JSON is of this schema's version. */
+  upgrade(
+    type: string,
+    version: number,
+    json: Record<string, unknown>,
+    decode: (json: Record<string, unknown>) => Values,
+  ): Promise<Outcome> {
+    return this.#run("load", type, NOTHING, async ({ schemaVersion, migrate }) => {
+      if (version > schemaVersion) {
+        throw new Failure(
+          `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${schemaVersion}.`,
+          "Upgrade the provider.",
+        );
+      }
+      return { state: decode(version < schemaVersion && migrate ? migrate(json) : json), privateState: {} };
     });
   }
 
   import(type: string, id: string): Promise<Outcome> {
-    return this.#run("import", type, { state: null, privateState: {} }, async (resource) => ({
-      state: withDefaults(resource.attributes, resource.import(id)),
+    return this.#run("import", type, NOTHING, async (resource) => ({
+      state: resolve(resource.attributes, resource.import(id)),
+      privateState: {},
     }));
   }
 
-  read(type: string, state: Values, privateState: PrivateState): Promise<Outcome> {
-    return this.#run("refresh", type, { state, privateState }, async (resource, operation) => {
+  read(type: string, stored: Instance): Promise<Outcome> {
+    return this.#run("refresh", type, stored, async (resource, operation) => {
       try {
-        const found = await unlessStopping(operation.stopping, () => resource.read(state, operation, privateState));
-        return { state: found && { ...state, ...found.state }, privateState: found?.privateState ?? {} };
+        const instance = { ...stored, state: resolve(resource.attributes, stored.state) };
+        const found = await unlessStopping(operation.stopping, () => resource.read(instance, operation));
+        return found ? { ...found, state: { ...stored.state, ...found.state } } : NOTHING;
       } catch (error) {
         if (!failedWith(error, "not-yet-known")) throw error;
         operation.diagnostics.warn(`${type} was not refreshed`, error.message);
-        return { state };
+        return stored;
       }
     });
   }
 
-  async plan(
-    type: string,
-    prior: Values | null,
-    config: Values | null,
-    privateState: PrivateState,
-  ): Promise<Outcome & { replace: Path[] }> {
-    const replace: Path[] = [];
+  async plan(type: string, request: PlanRequest): Promise<Outcome & { replace: string[] }> {
+    const { prior, config, privateState } = request;
+    let replace: string[] = [];
     const outcome = await this.#run("plan", type, { state: prior, privateState }, (resource, operation) =>
       unlessStopping(operation.stopping, async () => {
-        if (!config) return { state: null };
+        if (!config) return { state: null, privateState };
         const { attributes } = resource;
-        const wanted = withDefaults(attributes, config);
-        const planned = prior ? await planChange(attributes, { prior, wanted }, operation.context, replace) : wanted;
-        if (!prior) markComputedUnknown(attributes, planned);
-        await resource.plan?.({ prior, planned, replace, privateState }, operation).catch((error: unknown) => {
+        const before = prior && resolve(attributes, prior);
+        const wanted = resolve(attributes, config);
+        const change = before
+          ? await planChange(attributes, before, wanted, operation.context)
+          : { planned: withComputedUnknown(attributes, wanted), replace };
+        const plan = { ...change, prior: before, privateState };
+        await resource.plan?.(plan, operation).catch((error: unknown) => {
           // Nothing may stand between a user and revoking a token.
           if (!this.destroying()) throw error;
         });
-        // A path counts only if its value changes, so a replacement for a computed attribute needs this too.
-        if (replace.length > 0) markComputedUnknown(attributes, planned);
-        return { state: planned };
+
+        replace = plan.replace;
+        // The CLI replaces only for an attribute that changes, so a computed one in `replace` must become unknown.
+        const planned = replace.length > 0 ? withComputedUnknown(attributes, plan.planned) : plan.planned;
+        // The CLI takes an object only whole, and as the configuration or the prior state spells it.
+        for (const [name, { type }] of Object.entries(attributes)) {
+          if (type !== "object") continue;
+          const unchanged = before && Bun.deepEquals(planned[name], before[name]);
+          planned[name] = (unchanged ? prior?.[name] : config[name]) ?? null;
+        }
+        return { state: planned, privateState: plan.privateState };
       }),
     );
     return { ...outcome, replace };
   }
 
-  /** If `cliIsGone` when a create ends, no state will hold the result, so it is destroyed again. */
-  apply(
-    type: string,
-    prior: Values | null,
-    planned: Values | null,
-    privateState: PrivateState,
-    cliIsGone: () => boolean,
-  ): Promise<Outcome> {
+  apply(type: string, request: ApplyRequest): Promise<Outcome> {
+    const { prior, planned, privateState } = request;
     const verb = prior ? (planned ? "update" : "destroy") : "create";
     const applying = this.#run(verb, type, { state: prior, privateState }, async (resource, operation) => {
       throwIfStopping(operation.stopping);
-      if (!planned) {
-        if (prior) await resource.delete(prior, operation);
-        return { state: null };
-      }
-      if (prior) {
-        await resource.update?.(planned, operation);
-        return { state: planned };
-      }
-      const created = await resource.create(planned, operation).catch((error: unknown) => {
-        if (!(error instanceof Tainted)) throw error;
-        operation.diagnostics.fail(`Cannot create ${type}`, error);
-        return error.state;
+      const { attributes } = resource;
+      const destroy = async (state: Values, privateState: PrivateState): Promise<Stored> => {
+        await resource.delete({ state: resolve(attributes, state), privateState }, operation);
+        return NOTHING;
+      };
+      if (!planned) return prior ? destroy(prior, privateState) : NOTHING;
+
+      const change = { prior: null, planned: resolve(attributes, planned), privateState };
+      const work = prior
+        ? resource.update({ ...change, prior: resolve(attributes, prior) }, operation)
+        : resource.create(change, operation);
+      const result = await work.catch((error: unknown) => {
+        if (!(error instanceof FailureWithState)) throw error;
+        operation.diagnostics.fail(`Cannot ${verb} ${type}`, error);
+        return error.instance;
       });
-      const state = mapAttributes(
-        resource.attributes,
-        ({ computed }, name) => (computed ? created : planned)[name] ?? null,
-      );
-      if (!cliIsGone()) return { state, privateState: {} };
-      await resource.delete(state, operation);
-      return { state: null };
+      const learnt = { ...prior, ...result.state };
+      const state = mapValues(attributes, ({ computed }, name) => (computed ? learnt : planned)[name] ?? null);
+      // No state will hold what was just created.
+      if (!prior && request.cliIsGone()) return destroy(state, result.privateState);
+      return { state, privateState: result.privateState };
     });
     this.#applying.add(applying);
     return applying.finally(() => this.#applying.delete(applying));
@@ -167,20 +196,23 @@ export class Engine<Context = unknown> {
     await this.provider.close(this.#context);
   }
 
+  #resource(type: string): Resource<Context> {
+    const resource = this.provider.resources[type];
+    if (resource) return resource;
+    throw new Failure(`This version of the ${this.provider.name} provider has no ${type}.`, "Upgrade it.");
+  }
+
+  /** Runs `work`. If it throws, the outcome is `before` with an error. */
   async #run(
     verb: string,
     type: string,
-    before: Omit<Outcome, "diagnostics">,
-    work: (resource: Resource<Context>, operation: Operation<Context>) => Promise<Partial<Outcome>>,
+    before: Stored,
+    work: (resource: Resource<Context>, operation: Operation<Context>) => Promise<Stored>,
   ): Promise<Outcome> {
     const diagnostics = new Diagnostics();
     try {
-      const after = await work(this.#resource(type), {
-        context: this.#context,
-        diagnostics,
-        stopping: this.#stop.signal,
-      });
-      return { ...before, ...after, diagnostics };
+      const operation = { context: this.#context, diagnostics, stopping: this.#stop.signal };
+      return { ...(await work(this.#resource(type), operation)), diagnostics };
     } catch (error) {
       diagnostics.fail(`Cannot ${verb} ${type}`, error);
       return { ...before, diagnostics };

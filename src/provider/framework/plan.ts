@@ -1,36 +1,35 @@
-import type { Path } from "./diagnostics.ts";
-import { type Attribute, type Attributes, isKnown, isValues, UNKNOWN, type Value, type Values } from "./schema.ts";
+import type { Attribute, Attributes } from "./schema.ts";
+import { isKnown, isValues, mapValues, UNKNOWN, type Value, type Values } from "./values.ts";
 
 /**
- * The values to plan for a resource that exists. An argument that means what it meant keeps its prior spelling.
- * Each real change that cannot be made in place is added to `replace`.
+ * The values to plan for a resource that exists, and the attributes whose change cannot be made in place.
+ * An argument that means what it meant keeps its prior spelling.
  */
 export async function planChange<Context>(
   attributes: Attributes<Context>,
-  { prior, wanted }: { prior: Values; wanted: Values },
+  prior: Values,
+  config: Values,
   context: Context,
-  replace: Path[],
-  parent: Path = [],
-): Promise<Values> {
+): Promise<{ planned: Values; replace: string[] }> {
   const planned: Values = {};
+  const replace: string[] = [];
   for (const [name, attribute] of Object.entries(attributes)) {
     const before: Value = prior[name] ?? null;
-    const after: Value = wanted[name] ?? null;
+    const after: Value = config[name] ?? null;
     if (attribute.computed || before === after) {
       planned[name] = before;
     } else if (attribute.type === "object" && isValues(before) && isValues(after)) {
-      planned[name] = await planChange(attribute.attributes, { prior: before, wanted: after }, context, replace, [
-        ...parent,
-        name,
-      ]);
+      const inner = await planChange(attribute.attributes, before, after, context);
+      planned[name] = inner.planned;
+      if (inner.replace.length > 0) replace.push(name);
     } else if (await meanTheSame(attribute, before, after, context)) {
       planned[name] = before;
     } else {
       planned[name] = after;
-      if (!attribute.inPlace) replace.push([...parent, name]);
+      if (!attribute.inPlace) replace.push(name);
     }
   }
-  return planned;
+  return { planned, replace };
 }
 
 async function meanTheSame<Context>(
@@ -44,6 +43,6 @@ async function meanTheSame<Context>(
   return Bun.deepEquals(a, b) || ((await attribute.same?.(a as never, b as never, context)) ?? false);
 }
 
-export function markComputedUnknown(attributes: Attributes, planned: Values): void {
-  for (const [name, attribute] of Object.entries(attributes)) if (attribute.computed) planned[name] = UNKNOWN;
+export function withComputedUnknown(attributes: Attributes, values: Values): Values {
+  return mapValues(attributes, ({ computed }, name) => (computed ? UNKNOWN : (values[name] ?? null)));
 }

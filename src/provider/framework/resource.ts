@@ -1,7 +1,8 @@
 import type { Environment } from "../../core/environment.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Diagnostics, Path } from "./diagnostics.ts";
-import type { Attributes, Values } from "./schema.ts";
+import type { Diagnostics } from "./diagnostics.ts";
+import type { Attributes } from "./schema.ts";
+import type { Values } from "./values.ts";
 
 /** Data that the CLI stores with a resource and shows to nobody. A refresh leaves its findings there for the plan. */
 export type PrivateState = Record<string, unknown>;
@@ -13,45 +14,55 @@ export interface Operation<Context> {
   stopping: AbortSignal;
 }
 
-export interface Plan {
-  /** Null when the resource is to be created. */
-  prior: Values | null;
-  planned: Values;
-  /** The attributes that force a replacement. */
-  replace: Path[];
+/** One resource as the CLI stores it. In a result, `state` needs only the computed attributes that were learnt. */
+export interface Instance {
+  state: Values;
   privateState: PrivateState;
 }
 
-/** A method that throws leaves state as it was. */
+export interface Change {
+  /** Null for a create. */
+  prior: Values | null;
+  planned: Values;
+  privateState: PrivateState;
+}
+
+/**
+ * A change that `Resource.plan` may amend. The CLI plans a replacement twice: with the prior state, and then as a
+ * create that gets the first plan's private state.
+ */
+export interface Plan extends Change {
+  /** The names of the attributes that force a replacement. */
+  replace: string[];
+}
+
+/** A method that throws leaves state as it was, unless it throws a FailureWithState. */
 export interface Resource<Context> {
   description: string;
+  /** Raise it, and `migrate`, when older state would be misread. */
+  schemaVersion: number;
   attributes: Attributes<Context>;
+  /** Turns the JSON of an older version's state into this version's. */
+  migrate?(stored: Record<string, unknown>): Record<string, unknown>;
   /** Rules that span attributes. It runs once each attribute has passed its own check. */
   validate?(config: Values): void;
-  /** May amend or refuse the plan that follows from the schema. */
   plan?(plan: Plan, operation: Operation<Context>): Promise<void>;
-  /** Gives the computed attributes. */
-  create(planned: Values, operation: Operation<Context>): Promise<Values>;
-  /** Gives the attributes that may have changed, or null on proof that the resource is gone. */
-  read(
-    state: Values,
-    operation: Operation<Context>,
-    privateState: PrivateState,
-  ): Promise<{ state: Values; privateState?: PrivateState } | null>;
-  /** Absent when changes in place concern state alone. */
-  update?(planned: Values, operation: Operation<Context>): Promise<void>;
-  delete(state: Values, operation: Operation<Context>): Promise<void>;
+  create(change: Change, operation: Operation<Context>): Promise<Instance>;
+  /** Gives null only on proof that the resource is gone. */
+  read(instance: Instance, operation: Operation<Context>): Promise<Instance | null>;
+  update(change: Change & { prior: Values }, operation: Operation<Context>): Promise<Instance>;
+  delete(instance: Instance, operation: Operation<Context>): Promise<void>;
   /** Gives enough state for `read` to find the rest. */
   import(id: string): Values;
 }
 
-/** A failed create that left something behind. The CLI keeps it as tainted, and a later apply destroys it. */
-export class Tainted extends Failure {
+/** A failed apply that left something to record. After a create, the CLI keeps it as tainted and later destroys it. */
+export class FailureWithState extends Failure {
   constructor(
-    message: string,
-    readonly state: Values,
+    failure: Failure,
+    readonly instance: Instance,
   ) {
-    super(message);
+    super(failure.problem, failure.cure);
   }
 }
 

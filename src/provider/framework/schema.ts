@@ -1,16 +1,8 @@
-import { isObject } from "../../core/text.ts";
+import { convert } from "./convert.ts";
+import { isValues, mapValues, type Type, type Unknown, type Value, type Values } from "./values.ts";
 
-/** A value that the CLI will know only after apply. */
-export const UNKNOWN: unique symbol = Symbol("unknown");
-export type Unknown = typeof UNKNOWN;
-
-export type Value = string | number | null | Unknown | Value[] | Values;
-export interface Values {
-  [name: string]: Value;
-}
-
-interface Typed<Type extends string, T, Context> {
-  type: Type;
+interface Typed<Kind extends string, T, Context> {
+  type: Kind;
   description: string;
   /** Without one of these two, an attribute is an optional argument. */
   required?: true;
@@ -57,31 +49,29 @@ export type Known<A> = {
 /** The same at validate and plan. What lies inside a set, map or object may be unknown too. */
 export type Draft<A> = { [Name in keyof A]: Known<A>[Name] | Unknown };
 
-export function isValues(value: Value | undefined): value is Values {
-  return isObject(value);
+export function typeOf(attribute: Attribute): Type {
+  if (attribute.type === "object") return ["object", mapValues(attribute.attributes, typeOf)];
+  return attribute.type === "set" || attribute.type === "map" ? [attribute.type, "string"] : attribute.type;
 }
 
-export function isKnown(value: Value): boolean {
-  return value !== UNKNOWN && (typeof value !== "object" || value === null || Object.values(value).every(isKnown));
+/**
+ * The type that the CLI is told. It would drop an object's misspelt key in silence, and a misspelt address would send
+ * a credential to the default one. So an object is dynamic to the CLI, and we check its keys.
+ */
+export function declaredTypeOf(attribute: Attribute): Type {
+  return attribute.type === "object" ? "dynamic" : typeOf(attribute);
 }
 
-export function holdsSecret(attributes: Attributes): boolean {
-  return Object.values(attributes).some(({ sensitive }) => sensitive);
+export function holdsSecret(attribute: Attribute): boolean {
+  return attribute.sensitive ?? (attribute.type === "object" && Object.values(attribute.attributes).some(holdsSecret));
 }
 
-/** An object with exactly the schema's attributes. */
-export function mapAttributes<Context>(
-  attributes: Attributes<Context>,
-  value: (attribute: Attribute<Context>, name: string) => Value,
-): Values {
-  const values: Values = {};
-  for (const name in attributes) values[name] = value(attributes[name] as Attribute<Context>, name);
-  return values;
-}
-
-export function withDefaults<Context>(attributes: Attributes<Context>, config: Values): Values {
-  return mapAttributes(attributes, (attribute, name) => {
-    const value = config[name] ?? attribute.default ?? null;
-    return attribute.type === "object" && isValues(value) ? withDefaults(attribute.attributes, value) : value;
+/** Valid values as our code reads them: with every attribute of the schema, objects converted and defaults filled in. */
+export function resolve(attributes: Attributes, values: Values): Values {
+  return mapValues(attributes, (attribute, name): Value => {
+    const value = values[name] ?? attribute.default ?? null;
+    if (attribute.type !== "object") return value;
+    const object = convert(value, typeOf(attribute), name);
+    return isValues(object) ? resolve(attribute.attributes, object) : object;
   });
 }

@@ -1,38 +1,41 @@
 import { Failure, failedWith } from "../../core/failure.ts";
-import type { Diagnostics, Path } from "./diagnostics.ts";
-import { type Attributes, holdsSecret, isKnown, isValues, type Values } from "./schema.ts";
+import { convert } from "./convert.ts";
+import type { Diagnostics } from "./diagnostics.ts";
+import { type Attribute, type Attributes, holdsSecret, typeOf } from "./schema.ts";
+import { isKnown, isValues, type Value, type Values } from "./values.ts";
 
 /** Checks what is known. The CLI validates again at plan and at apply, as more becomes known. */
-export function validateAttributes(
-  attributes: Attributes,
-  config: Values,
-  diagnostics: Diagnostics,
-  parent: Path = [],
-): void {
+export function validateAttributes(attributes: Attributes, config: Values, diagnostics: Diagnostics): void {
   for (const [name, attribute] of Object.entries(attributes)) {
-    const value = config[name] ?? null;
-    const path = [...parent, name];
-    try {
-      if (value === null) {
-        if (attribute.required) throw new Failure("This argument is required.", "Give it a value.");
-      } else if (attribute.type === "object") {
-        if (!isValues(value)) continue;
-        const keys = Object.keys(attribute.attributes);
-        const stray = Object.keys(value).find((key) => !keys.includes(key));
-        if (stray !== undefined) throw new Failure(`It has no key "${stray}". Its keys are ${keys.join(", ")}.`);
-        validateAttributes(attribute.attributes, value, diagnostics, path);
-      } else if (isKnown(value)) {
-        if (typeof value === "object" && Object.values(value).includes(null)) {
-          throw new Failure("It holds a null.", "Remove that element.");
-        }
-        attribute.check?.(value as never);
+    if (attribute.computed) continue;
+    validateAttribute(attribute, config[name] ?? null, name, (path, error) => {
+      // The CLI prints the source of the attribute that a diagnostic points at.
+      const mayShowSecret = failedWith(error, "private-key") || holdsSecret(attribute);
+      diagnostics.fail(`Invalid ${path}`, error, mayShowSecret ? undefined : name);
+    });
+  }
+}
+
+type Report = (path: string, error: unknown) => void;
+
+function validateAttribute(attribute: Attribute, given: Value, path: string, report: Report): void {
+  try {
+    const value = attribute.type === "object" ? convert(given, typeOf(attribute), path) : given;
+    if (value === null) {
+      if (attribute.required) throw new Failure("This argument is required.", "Give it a value.");
+    } else if (attribute.type === "object") {
+      if (!isValues(value)) return;
+      for (const [key, inner] of Object.entries(attribute.attributes)) {
+        validateAttribute(inner, value[key] ?? null, `${path}.${key}`, report);
       }
-    } catch (error) {
-      // The CLI prints the source of the attribute that a diagnostic points at, which for a key is the whole object.
-      const object = attribute.type === "object" ? attribute.attributes : parent.length > 0 ? attributes : {};
-      const mayShowSecret = failedWith(error, "private-key") || holdsSecret(object);
-      diagnostics.fail(`Invalid ${path.join(".")}`, error, mayShowSecret ? undefined : path);
+    } else if (isKnown(value)) {
+      if (typeof value === "object" && Object.values(value).includes(null)) {
+        throw new Failure("It holds a null.", "Remove that element.");
+      }
+      attribute.check?.(value as never);
     }
+  } catch (error) {
+    report(path, error);
   }
 }
 

@@ -7,6 +7,7 @@ import { Keenauth } from "./client.ts";
 export const directory: Resource<Context> = {
   description:
     "A Keenauth directory, to which an identity provider sends users and groups. Deleting it deletes its tokens.",
+  schemaVersion: 1,
   attributes: {
     name: {
       type: "string",
@@ -19,22 +20,31 @@ export const directory: Resource<Context> = {
     created_at: { type: "string", description: "When the directory was made, in RFC 3339.", computed: true },
   },
 
-  async create({ name }, { context }) {
+  async create({ planned }, { context }) {
     const keenauth = await Keenauth.of(context);
-    return keenauth.createDirectory(String(name)).catch((error: unknown) => {
+    const state = await keenauth.createDirectory(String(planned.name)).catch((error: unknown) => {
       if (!(error instanceof Failure && error.uncertain)) throw error;
-      throw new Failure(`${error.message} The directory may have been made: if Keenauth shows it, import it.`);
+      throw new Failure(error.message, "The directory may have been made: if Keenauth shows it, import it.");
     });
+    return { state, privateState: {} };
   },
 
-  async read({ id }, { context }) {
-    const state = await (await Keenauth.of(context)).readDirectory(String(id));
-    return state && { state };
+  async read({ state: { id } }, { context }) {
+    const keenauth = await Keenauth.of(context);
+    const state = await keenauth.readDirectory(String(id));
+    return state && { state, privateState: {} };
   },
 
-  update: async ({ id, name }, { context }) => (await Keenauth.of(context)).renameDirectory(String(id), String(name)),
+  async update({ planned: { id, name } }, { context }) {
+    const keenauth = await Keenauth.of(context);
+    await keenauth.renameDirectory(String(id), String(name));
+    return { state: {}, privateState: {} };
+  },
 
-  delete: async ({ id }, { context }) => (await Keenauth.of(context)).deleteDirectory(String(id)),
+  async delete({ state: { id } }, { context }) {
+    const keenauth = await Keenauth.of(context);
+    await keenauth.deleteDirectory(String(id));
+  },
 
   import: (id) => ({ id }),
 };

@@ -1,52 +1,61 @@
 import type { ServiceImpl } from "@connectrpc/connect";
-import type { Diagnostics, Path } from "../framework/diagnostics.ts";
+import type { Diagnostics } from "../framework/diagnostics.ts";
 import type { Engine, Outcome } from "../framework/engine.ts";
 import type { PrivateState } from "../framework/resource.ts";
-import type { Values } from "../framework/schema.ts";
-import { decodeValues, encodeValues } from "./codec.ts";
+import { type Attributes, declaredTypeOf } from "../framework/schema.ts";
+import { mapValues, type Type, type Values } from "../framework/values.ts";
+import { decodeValue, encodeValue, fromWire, parseStateJson } from "./codec.ts";
 import { Diagnostic_Severity, type DynamicValue, type Provider } from "./gen/tfplugin6_pb.ts";
-import { objectsAsMaps, wireSchema } from "./wire-schema.ts";
+import { wireSchema } from "./wire-schema.ts";
 
-const wirePath = (path: Path) => ({ steps: path.map((attributeName) => ({ attributeName })) });
+const wirePath = (attributeName: string) => ({ steps: [{ attributeName }] });
 
 const wireDiagnostics = ({ list }: Diagnostics) =>
-  list.map(({ severity, summary, detail, path }) => ({
+  list.map(({ severity, summary, detail, attribute }) => ({
     severity: severity === "error" ? Diagnostic_Severity.ERROR : Diagnostic_Severity.WARNING,
     summary,
     detail,
-    // Given a path into an object, the CLIs point at the whole block.
-    attribute: path && wirePath(path.slice(0, 1)),
+    attribute: attribute === undefined ? undefined : wirePath(attribute),
   }));
 
 const decodePrivateState = (bytes: Uint8Array): PrivateState => JSON.parse(new TextDecoder().decode(bytes) || "{}");
 
-const wireOutcome = ({ state, privateState, diagnostics }: Outcome) => ({
-  newState: encodeValues(state),
-  private: Buffer.from(Object.keys(privateState).length > 0 ? JSON.stringify(privateState) : ""),
-  diagnostics: wireDiagnostics(diagnostics),
-});
+function wireOutcome({ state, privateState, diagnostics }: Outcome) {
+  const json = JSON.stringify(privateState);
+  return {
+    newState: encodeValue(state),
+    private: Buffer.from(json === "{}" ? "" : json),
+    diagnostics: wireDiagnostics(diagnostics),
+  };
+}
+
+const objectType = ({ attributes }: { attributes: Attributes }): Type => [
+  "object",
+  mapValues(attributes, declaredTypeOf),
+];
 
 /** Converts each call, hands it to the engine, and converts the answer back. */
 export function providerService(engine: Engine, orphaned: () => boolean): ServiceImpl<typeof Provider> {
   const { provider } = engine;
-  const decode = (type: string, wire: Partial<DynamicValue> | undefined): Values | null =>
-    decodeValues(provider.resources[type]?.attributes ?? {}, wire);
+  const resourceTypes = mapValues(provider.resources, objectType);
+  // The engine refuses a resource that we lack, so its values do not matter.
+  const typeOf = (typeName: string): Type => resourceTypes[typeName] ?? ["object", {}];
+  const decode = (typeName: string, wire?: DynamicValue) => decodeValue(typeOf(typeName), wire) as Values | null;
+  const decodeSettings = (wire?: DynamicValue) => (decodeValue(objectType(provider), wire) ?? {}) as Values;
 
   return {
     getProviderSchema: () => ({
-      provider: wireSchema({ ...provider, attributes: objectsAsMaps(provider.attributes) }),
-      resourceSchemas: Object.fromEntries(
-        Object.entries(provider.resources).map(([type, resource]) => [type, wireSchema(resource)]),
-      ),
+      provider: wireSchema(provider),
+      resourceSchemas: mapValues(provider.resources, wireSchema),
       serverCapabilities: { getProviderSchemaOptional: true },
     }),
 
     validateProviderConfig: ({ config }) => ({
-      diagnostics: wireDiagnostics(engine.validateProvider(decodeValues(provider.attributes, config) ?? {})),
+      diagnostics: wireDiagnostics(engine.validateProvider(decodeSettings(config))),
     }),
 
     configureProvider({ config }) {
-      engine.configure(decodeValues(provider.attributes, config) ?? {});
+      engine.configure(decodeSettings(config));
       return {};
     },
 
@@ -55,50 +64,42 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
     }),
 
     async upgradeResourceState({ typeName, version, rawState }) {
-      const stored = () => decode(typeName, { json: rawState?.json }) ?? {};
-      const { newState, diagnostics } = wireOutcome(await engine.upgrade(typeName, Number(version), stored));
+      const json = parseStateJson(rawState?.json) as Record<string, unknown>;
+      const toValues = (current: unknown) => fromWire(typeOf(typeName), current) as Values;
+      const { newState, diagnostics } = wireOutcome(await engine.upgrade(typeName, Number(version), json, toValues));
       return { upgradedState: newState, diagnostics };
     },
 
-    async readResource({ typeName, currentState, private: privateState }) {
-      return wireOutcome(
-        await engine.read(typeName, decode(typeName, currentState) ?? {}, decodePrivateState(privateState)),
-      );
+    async readResource({ typeName, currentState, private: bytes }) {
+      const state = decode(typeName, currentState) ?? {};
+      return wireOutcome(await engine.read(typeName, { state, privateState: decodePrivateState(bytes) }));
     },
 
     async planResourceChange({ typeName, priorState, config, priorPrivate }) {
-      const plan = await engine.plan(
-        typeName,
-        decode(typeName, priorState),
-        decode(typeName, config),
-        decodePrivateState(priorPrivate),
-      );
-      const { newState, private: privateState, diagnostics } = wireOutcome(plan);
-      return {
-        plannedState: newState,
-        plannedPrivate: privateState,
-        requiresReplace: plan.replace.map(wirePath),
-        diagnostics,
-      };
+      const plan = await engine.plan(typeName, {
+        prior: decode(typeName, priorState),
+        config: decode(typeName, config),
+        privateState: decodePrivateState(priorPrivate),
+      });
+      const { newState, private: plannedPrivate, diagnostics } = wireOutcome(plan);
+      return { plannedState: newState, plannedPrivate, requiresReplace: plan.replace.map(wirePath), diagnostics };
     },
 
     async applyResourceChange({ typeName, priorState, plannedState, plannedPrivate }, { signal }) {
-      const [prior, planned] = [decode(typeName, priorState), decode(typeName, plannedState)];
-      return wireOutcome(
-        await engine.apply(
-          typeName,
-          prior,
-          planned,
-          decodePrivateState(plannedPrivate),
-          () => signal.aborted || orphaned(),
-        ),
-      );
+      const outcome = await engine.apply(typeName, {
+        prior: decode(typeName, priorState),
+        planned: decode(typeName, plannedState),
+        config: null,
+        privateState: decodePrivateState(plannedPrivate),
+        cliIsGone: () => signal.aborted || orphaned(),
+      });
+      return wireOutcome(outcome);
     },
 
     async importResourceState({ typeName, id }) {
       const { state, diagnostics } = await engine.import(typeName, id);
       return {
-        importedResources: state ? [{ typeName, state: encodeValues(state) }] : [],
+        importedResources: state ? [{ typeName, state: encodeValue(state) }] : [],
         diagnostics: wireDiagnostics(diagnostics),
       };
     },

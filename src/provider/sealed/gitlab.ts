@@ -106,7 +106,7 @@ export const gitlab = defineService({
   validate({ project, group }) {
     const both = typeof project === "string" && typeof group === "string";
     if (both || (project === null && group === null)) {
-      throw new AttributeFailure(["project"], "Set either project or group.");
+      throw new AttributeFailure("project", "Set either project or group.");
     }
   },
 

@@ -69,6 +69,11 @@ export const TOKEN_ATTRIBUTES = {
   },
 
   id: { type: "string", computed: true, description: "The service's own id for the token." },
+  serial: {
+    type: "number",
+    computed: true,
+    description: "A positive 31-bit number that differs for each token. Give it to a `*_wo_version` argument.",
+  },
   created_at: { type: "string", computed: true, description: "When the token was made, in RFC 3339." },
   expires_at: { type: "string", computed: true, description: "When it expires, in RFC 3339. Null if it never does." },
   encrypted_token: {

@@ -3,15 +3,8 @@ import { Failure } from "../../core/failure.ts";
 import { AUTH_METHODS } from "../../vault/auth/login.ts";
 import { Vault } from "../../vault/client.ts";
 import { VAULT_OPTIONS } from "../../vault/options.ts";
-import {
-  type Attribute,
-  type Attributes,
-  isKnown,
-  isValues,
-  type Known,
-  type Values,
-  withDefaults,
-} from "../framework/schema.ts";
+import { type Attribute, type Attributes, type Known, resolve } from "../framework/schema.ts";
+import { isKnown, isValues, type Values } from "../framework/values.ts";
 
 const snakeCase = (name: string): string => name.replaceAll("-", "_");
 
@@ -47,7 +40,7 @@ export class Context {
   /** The provider's own arguments, or those in one of its objects. An unknown one never falls back to a variable. */
   settings<A extends Attributes>(attributes: A, object?: string): Known<A> {
     const source = object ? (this.config[object] ?? {}) : this.config;
-    const values = isValues(source) ? withDefaults(attributes, source) : source;
+    const values = isValues(source) ? resolve(attributes, source) : source;
     if (isKnown(values)) return values as Known<A>;
     throw new Failure("The provider's configuration depends on a value that is not known until apply.", "", {
       code: "not-yet-known",

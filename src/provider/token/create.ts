@@ -1,9 +1,9 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomInt } from "node:crypto";
 import { explain, Failure } from "../../core/failure.ts";
 import { timestamp } from "../../core/time.ts";
-import { Tainted } from "../framework/resource.ts";
-import type { Values } from "../framework/schema.ts";
+import { FailureWithState } from "../framework/resource.ts";
 import { throwIfStopping, unlessStopping } from "../framework/stopping.ts";
+import type { Values } from "../framework/values.ts";
 import type { Issuer, Minted } from "./issuer.ts";
 import type { Sink } from "./sinks/sink.ts";
 
@@ -23,7 +23,7 @@ export async function createToken<Args>(creation: Creation<Args>): Promise<Value
   const { sinks, stopping } = creation;
   await unlessStopping(stopping, () => Promise.all(sinks.map((sink) => sink.check())));
   const { id, read } = await mint(creation);
-  const state: Values = { id };
+  const state: Values = { id, serial: randomInt(1, 2 ** 31) };
   try {
     const { secret, createdAt, expiresAt } = read();
     Object.assign(state, { created_at: createdAt, expires_at: expiresAt });
@@ -99,10 +99,12 @@ async function takeBack<Args>(
   if (revoked.status === "fulfilled") {
     return new Failure(`${explain(cause)}\n\nThe token ${id} could not be delivered, so it was revoked.`);
   }
-  return new Tainted(
-    `${explain(cause)}\n\nThe token ${id} could not be delivered, and it is still valid. ${explain(revoked.reason)}\n` +
-      "It is kept in state as tainted, for the next apply to revoke. If the service has no room for another token until then, revoke it first:\n" +
-      `  ${issuer.revokeCommand(args, id)}`,
-    state,
+  return new FailureWithState(
+    new Failure(
+      `${explain(cause)}\n\nThe token ${id} could not be delivered, and it is still valid. ${explain(revoked.reason)}\n` +
+        "It is kept in state as tainted, for the next apply to revoke. If the service has no room for another token until then, revoke it first:\n" +
+        `  ${issuer.revokeCommand(args, id)}`,
+    ),
+    { state, privateState: {} },
   );
 }

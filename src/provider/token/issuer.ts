@@ -3,8 +3,9 @@ import { Failure } from "../../core/failure.ts";
 import { Secret } from "../../core/secret.ts";
 import { segment } from "../../core/text.ts";
 import { timestamp } from "../../core/time.ts";
-import { type Attributes, type Draft, type Known, UNKNOWN, type Unknown } from "../framework/schema.ts";
+import type { Attributes, Draft, Known } from "../framework/schema.ts";
 import { plainText } from "../framework/validate.ts";
+import { UNKNOWN, type Unknown } from "../framework/values.ts";
 import type { Context } from "./context.ts";
 
 export interface Token {

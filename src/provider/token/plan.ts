@@ -1,7 +1,7 @@
 import { explain, failedWith } from "../../core/failure.ts";
 import { AttributeFailure } from "../framework/diagnostics.ts";
 import type { Operation, Plan } from "../framework/resource.ts";
-import { isKnown, UNKNOWN, type Value, type Values } from "../framework/schema.ts";
+import { isKnown, UNKNOWN, type Value, type Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
 import type { Lifetime } from "./issuer.ts";
@@ -9,7 +9,7 @@ import type { TokenPrivateState } from "./refresh.ts";
 import { NEVER_EXPIRES, rotationTime } from "./rotation.ts";
 import { KvSink } from "./sinks/kv.ts";
 
-const KV_PATH = ["vault_kv", "path"];
+const KV_PATH = "vault_kv";
 
 /** For a replacement, the CLI asks for this too, before anything is destroyed. */
 export async function planNewToken(planned: Values, { context }: Operation<Context>): Promise<void> {
@@ -42,7 +42,7 @@ export async function planExistingToken(
   const path = prior.vault_kv?.path;
 
   // A resource that is moving its token elsewhere has no more need of the old path.
-  const staying = !replace.some(([name, inner = "path"]) => name === "vault_kv" && inner === "path");
+  const staying = (planned.vault_kv as TokenState["vault_kv"])?.path === path;
   if (staying && kvError) {
     throw new AttributeFailure(KV_PATH, `Cannot tell whether ${path} still holds this token. ${kvError}`);
   }
@@ -58,7 +58,7 @@ export async function planExistingToken(
   if (replace.length > 0) return;
 
   if (kv === "deleted") {
-    replace.push(["vault_kv_version"]);
+    replace.push("vault_kv_version");
     diagnostics.warn(
       "The token will be replaced",
       `Its version of ${path} was deleted, so readers no longer get it.`,
@@ -77,20 +77,20 @@ export async function planExistingToken(
   // Apply plans again with the value known, and must come to the same.
   const days = planned.rotate_before_days === UNKNOWN ? prior.rotate_before_days : planned.rotate_before_days;
   if (typeof days !== "number") return;
-  if (prior.expires_at === null) throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
+  if (prior.expires_at === null) throw new AttributeFailure("rotate_before_days", NEVER_EXPIRES);
   const token = {
     createdAt: Date.parse(prior.created_at ?? ""),
     firstExpiry: Date.parse(firstExpiry ?? prior.expires_at),
     expiresAt: Date.parse(prior.expires_at),
   };
   if (refreshedAt === undefined || refreshedAt < rotationTime(days, lifetime, token)) return;
-  replace.push(["expires_at"]);
+  replace.push("expires_at");
   const handOver = prior.vault_kv
     ? ""
     : " The old token is revoked in the same apply, so someone must hand the new one over to whatever uses it.";
   diagnostics.warn(
     "The token will be rotated",
     `It expires at ${prior.expires_at}, which is within rotate_before_days = ${days}.${handOver}`,
-    ["rotate_before_days"],
+    "rotate_before_days",
   );
 }

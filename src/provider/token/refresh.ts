@@ -1,6 +1,6 @@
 import { explain, failedWith } from "../../core/failure.ts";
 import type { Operation } from "../framework/resource.ts";
-import type { Values } from "../framework/schema.ts";
+import type { Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
 import type { Issuer } from "./issuer.ts";

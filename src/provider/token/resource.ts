@@ -1,11 +1,13 @@
 import { explain, Failure } from "../../core/failure.ts";
 import { AttributeFailure } from "../framework/diagnostics.ts";
 import type { Provider, Resource } from "../framework/resource.ts";
-import type { Attributes, Draft, Known, Values } from "../framework/schema.ts";
+import type { Attributes, Draft, Known } from "../framework/schema.ts";
+import type { Values } from "../framework/values.ts";
 import { TOKEN_ATTRIBUTES, type TokenState } from "./attributes.ts";
 import { Context, VAULT_SETTINGS } from "./context.ts";
 import { createToken } from "./create.ts";
 import type { Service } from "./issuer.ts";
+import { migrateFromVersion1 } from "./migrate.ts";
 import { planExistingToken, planNewToken } from "./plan.ts";
 import { refreshToken } from "./refresh.ts";
 import { NEVER_EXPIRES, validateRotation } from "./rotation.ts";
@@ -19,19 +21,21 @@ function tokenResource(service: Service): Resource<Context> {
   const issuerOf = (context: Context) => context.once(service, () => service.connect(context));
   return {
     description: service.description,
+    schemaVersion: 2,
+    migrate: migrateFromVersion1,
     attributes: { ...service.attributes, ...TOKEN_ATTRIBUTES },
 
     validate(config) {
       const { public_key: key, vault_wrap: wrap, vault_kv: kv, rotate_before_days: days } = config;
       if (key === null && wrap && typeof wrap === "object") {
         throw new AttributeFailure(
-          ["vault_wrap"],
+          "vault_wrap",
           "vault_wrap needs public_key, since whoever reads state can open the wrap.",
           "Set public_key.",
         );
       }
       if (key === null && kv === null) {
-        throw new AttributeFailure(["public_key"], "The token has nowhere to go.", "Set public_key, vault_kv or both.");
+        throw new AttributeFailure("public_key", "The token has nowhere to go.", "Set public_key, vault_kv or both.");
       }
       if (typeof days === "number") validateRotation(days, service.lifetime(typed(config)));
       service.validate?.(typed(config));
@@ -42,7 +46,7 @@ function tokenResource(service: Service): Resource<Context> {
       else await planNewToken(plan.planned, operation);
     },
 
-    async create(planned, { context, diagnostics, stopping }) {
+    async create({ planned }, { context, diagnostics, stopping }) {
       const args = typed(planned);
       const state = await createToken({
         issuer: await issuerOf(context),
@@ -52,15 +56,17 @@ function tokenResource(service: Service): Resource<Context> {
         now: context.environment.now,
       });
       if (args.rotate_before_days !== null && state.expires_at === null) {
-        diagnostics.warn("The next plan will fail", NEVER_EXPIRES, ["rotate_before_days"]);
+        diagnostics.warn("The next plan will fail", NEVER_EXPIRES, "rotate_before_days");
       }
-      return state;
+      return { state, privateState: {} };
     },
 
-    read: async (state, operation, privateState) =>
+    update: async ({ privateState }) => ({ state: {}, privateState }),
+
+    read: async ({ state, privateState }, operation) =>
       refreshToken(await issuerOf(operation.context), typed(state), privateState, operation),
 
-    async delete(values, { context, diagnostics }) {
+    async delete({ state: values }, { context, diagnostics }) {
       const state = typed(values);
       const [issuer, id] = [await issuerOf(context), state.id ?? ""];
       // First, so that Vault being down never keeps a token alive.

@@ -6,11 +6,11 @@ export const NEVER_EXPIRES =
   "This token never expires, so it would never rotate. Give it a lifetime where the service has them, or remove rotate_before_days.";
 
 export function validateRotation(days: number, lifetime: Lifetime): void {
-  if (lifetime === "never") throw new AttributeFailure(["rotate_before_days"], NEVER_EXPIRES);
+  if (lifetime === "never") throw new AttributeFailure("rotate_before_days", NEVER_EXPIRES);
   if (lifetime !== "unknown" && days * 86_400 >= lifetime) {
     const lives = Number((lifetime / 86_400).toFixed(2));
     throw new AttributeFailure(
-      ["rotate_before_days"],
+      "rotate_before_days",
       `The token lives ${lives} days, so ${days} would rotate it on every apply.`,
       "Choose a smaller number.",
     );

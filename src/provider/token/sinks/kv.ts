@@ -4,7 +4,7 @@ import { readCapabilities } from "../../../vault/capabilities.ts";
 import type { Vault } from "../../../vault/client.ts";
 import { destroyVersion, type Metadata, readMetadata } from "../../../vault/kv.ts";
 import { cleanPath, type KvPath, locate } from "../../../vault/kv-path.ts";
-import type { Values } from "../../framework/schema.ts";
+import type { Values } from "../../framework/values.ts";
 import type { Context } from "../context.ts";
 import { readFree, writeNext } from "./kv-write.ts";
 import type { Sink } from "./sink.ts";

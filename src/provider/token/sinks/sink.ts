@@ -1,5 +1,5 @@
 import type { Secret } from "../../../core/secret.ts";
-import type { Values } from "../../framework/schema.ts";
+import type { Values } from "../../framework/values.ts";
 
 /** A way to hand a token over. */
 export interface Sink {
