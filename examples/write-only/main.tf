@@ -33,5 +33,5 @@ resource "vault_kv_secret_v2" "settings" {
   mount                = "secret"
   name                 = "apps/billing"
   data_json_wo         = jsonencode({ VAULT_SECRET_ID = ephemeral.vault_kv_secret_v2.app.data.secret_id })
-  data_json_wo_version = sealed_approle_secret_id.app.vault_kv_version
+  data_json_wo_version = sealed_approle_secret_id.app.serial
 }

@@ -140,7 +140,10 @@ describe.each(CLIS)("with %s", (cli) => {
   test("write-only: the token reaches the argument, and no state or plan", async () => {
     const { rig, service, args, home } = await setUp("sealed_approle_secret_id");
     const module = await (await home.withVendors("vault")).example(cli, "write-only", { trace: false });
-    for (const replace of [[], ["-replace=sealed_approle_secret_id.app"]]) {
+    const movePath = () =>
+      module.write("main.tf", home.read(`${module.name}/main.tf`).replaceAll("minted/", `${cli}/`));
+    for (const [edit, ...replace] of [[], [undefined, "-replace=sealed_approle_secret_id.app"], [movePath]]) {
+      edit?.();
       await module.must("plan", "-out=saved.tfplan", ...replace);
       await module.must("apply", "saved.tfplan");
       expect(await service.works((await vault.read("secret", "apps/billing")).VAULT_SECRET_ID, args)).toBe(true);
@@ -190,9 +193,8 @@ test("vault-setup: each person has a folder that no other can read, and CI can o
   expect((await as(ann, ["get", "app.terraform.io"])).stdout).toBe('{"token":"ann"}\n');
   expect((await as(ann, ["list"])).stdout).toContain("app.terraform.io");
   expect((await as(bob, ["get", "app.terraform.io"])).stdout).toBe("{}\n");
-  expect((await as(bob, [`--vault-path=terraform/people/${ann.entity}`, "get", "app.terraform.io"])).stderr).toContain(
-    "denied",
-  );
+  const annsFolder = [`--vault-path=terraform/people/${ann.entity}`, "get", "app.terraform.io"];
+  expect((await home.helper(annsFolder, { env: { VAULT_TOKEN: bob.token } })).stderr).toContain("denied");
   expect((await as(ann, ["forget", "app.terraform.io"])).status).toBe(0);
 
   await vault.write("terraform", "ci/app.terraform.io", { token: "ci" });
