@@ -10,8 +10,14 @@ export const SETTINGS = {
     valueHint: "PATH",
     description: "The secrets' folder in KV v2, such as secret/tf. Overrides TF_TOKEN_VAULT_PATH.",
   },
+  "shared-paths": { valueHint: "LIST", description: "Folders to read after that one, in order, with commas between." },
   hosts: { valueHint: "LIST", description: "Serve only these hosts: names or *.suffix, with commas between." },
   ...VAULT_OPTIONS,
+} satisfies ArgsDef;
+
+/** The flags that every verb and command takes, and that `install` does not record. */
+export const COMMON_FLAGS = {
+  verbose: { type: "boolean", description: "Trace each request on stderr. No secret is shown." },
 } satisfies ArgsDef;
 
 /** The values of the flags that `Args` declares. */
@@ -36,14 +42,18 @@ export interface CommandLine<Args extends ArgsDef> {
 /** One dash is as good as two, as in Go. A lone dash is a word. */
 const FLAG = /^--?(?=.)([^=]*)(?:=(.*))?$/s;
 
+/** Our own arguments, without those of a command that follows `--`. */
+export function ownArguments(argv: string[]): string[] {
+  return argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+}
+
 /** The verb or command. Settings may stand before it, since the CLIs put them there. */
 export function firstWord(argv: string[]): string | undefined {
-  const end = argv.includes("--") ? argv.indexOf("--") : argv.length;
   const isSettingsValue = (at: number): boolean => {
     const [, name = "", inline] = FLAG.exec(argv[at - 1] ?? "") ?? [];
     return Object.hasOwn(SETTINGS, name) && inline === undefined;
   };
-  return argv.slice(0, end).find((arg, at) => !FLAG.test(arg) && !isSettingsValue(at));
+  return ownArguments(argv).find((arg, at) => !FLAG.test(arg) && !isSettingsValue(at));
 }
 
 /**
@@ -70,8 +80,8 @@ export function parseCommandLine<Args extends ArgsDef>(argv: string[], args: Arg
       continue;
     }
     const value = (inline ?? (rest[0]?.startsWith("-") ? undefined : rest.shift()))?.trim();
-    // An empty namespace is the root. Any other empty value is a variable that someone forgot to set.
-    if (value === undefined || (value === "" && !name.endsWith("namespace"))) {
+    // Empty means the root namespace, or no shared folder. Anywhere else it is a variable that someone forgot to set.
+    if (value === undefined || (value === "" && !/namespace$|^shared-paths$/.test(name))) {
       throw new Failure(`--${name} needs a value.`, `Write --${name}=${args[name]?.valueHint}.`);
     }
     flags[name] = value;

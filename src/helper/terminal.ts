@@ -17,7 +17,11 @@ function openTerminal({ platform }: Io, use: "read" | "write"): number | undefin
 export function tellTerminal(io: Io, text: string): void {
   const terminal = openTerminal(io, "write");
   if (terminal === undefined) return;
-  writeSync(terminal, text);
+  try {
+    writeSync(terminal, text);
+  } catch {
+    // The terminal has hung up, so nobody is there to be told.
+  }
   closeSync(terminal);
 }
 

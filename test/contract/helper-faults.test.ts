@@ -55,7 +55,8 @@ async function trial(runner, name, { flags, env }, label, inject) {
   const home = new Home({ VAULT_ADDR: proxy.url, VAULT_CLIENT_TIMEOUT: "1s", ...env });
   if (before) await vault.write("secret", `${folder}/${HOST}`, before);
   if (name === "import") home.write(FILE, JSON.stringify({ credentials: { [HOST]: NEW } }));
-  const act = () => runner(home, [`--vault-path=secret/${folder}`, ...flags, ...words], JSON.stringify(NEW));
+  const act = () =>
+    runner(home, ["--verbose", `--vault-path=secret/${folder}`, ...flags, ...words], JSON.stringify(NEW));
   const stored = () => vault.read("secret", `${folder}/${HOST}`);
 
   proxy.log.length = 0;
@@ -77,15 +78,16 @@ async function trial(runner, name, { flags, env }, label, inject) {
     return requests;
   }
   if (name === "import") expect(home.read(FILE), label).toContain(NEW.token);
-  else
-    expect([result.stdout, result.stderr], label).toEqual([
-      "",
-      expect.stringMatching(/^terraform-credentials-vault: .+\n$/),
-    ]);
+  else {
+    const untraced = result.stderr.replace(/^terraform-credentials-vault: Vault: [A-Z]+ http.*\n/gm, "");
+    expect(result.stdout, label).toBe("");
+    expect(untraced, label).toMatch(/^terraform-credentials-vault: .+\n$/);
+  }
   // A corrected setting, so that the record of this failure does not answer in Vault's place.
   home.env.VAULT_CLIENT_TIMEOUT = "20s";
   const again = await act();
-  expect([again.status, claim(again, await stored(), home)], label).toEqual([0, true]);
+  expect(again.status, `${label}, then again`).toBe(0);
+  expect(claim(again, await stored(), home), `${label}, then again`).toBe(true);
   return requests;
 }
 

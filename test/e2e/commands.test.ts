@@ -118,7 +118,15 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       }
       await vault.api("DELETE", `secret/data/${folder}/gone.example`);
       expect(JSON.parse((await home.helper(["list", "--json"])).stdout)).toEqual([
-        { host: "a.example", version: 2, stored_at: expect.stringMatching(/^\d{4}-.*Z$/), by_provider: false },
+        {
+          host: "a.example",
+          protocol: "terraform",
+          folder: `secret/${folder}`,
+          outranked: false,
+          version: 2,
+          stored_at: expect.stringMatching(/^\d{4}-.*Z$/),
+          by_provider: false,
+        },
       ]);
       expect((await home.helper(["list"])).stdout).toMatch(/^HOST +VERSION +STORED\na\.example +2 +\S+\n$/);
     });
@@ -221,6 +229,37 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(await variables(["--hosts=*.example"], { TF_TOKEN_my__host_example: "mine" })).toEqual([
         "TF_TOKEN_my__host_example=mine",
       ]);
+    });
+
+    test("an empty variable gives way to the stored token, and another spelling of a set one wins", async () => {
+      await put("my-host.example", { token: "stored" });
+      for (const name of ["TF_TOKEN_my__host_example", "TF_TOKEN_My-Host_example"]) {
+        expect(await variables([], { [name]: "" })).toEqual(["TF_TOKEN_my__host_example=stored"]);
+        expect(await variables([], { [name]: "mine" })).toEqual([`${name}=mine`]);
+      }
+    });
+
+    test("sets TFE_TOKEN from the token of TFE_HOSTNAME or app.terraform.io", async () => {
+      const tfeToken = async (env) => (await home.helper(["exec", "--", "printenv", "TFE_TOKEN"], { env })).stdout;
+      await put("app.terraform.io", { token: "hcp" });
+      await put("tfe.example", { token: "enterprise" });
+      expect(await tfeToken({ TFE_TOKEN: "" })).toBe("hcp\n");
+      expect(await tfeToken({ TFE_HOSTNAME: "TFE.example" })).toBe("enterprise\n");
+      expect(await tfeToken({ TFE_HOSTNAME: "absent.example" })).toBe("");
+      expect(await tfeToken({ TFE_TOKEN: "mine" })).toBe("mine\n");
+    });
+
+    test("lets Terragrunt download a tfr:// source from a private registry", async () => {
+      const registry = await startRegistry();
+      onTestFinished(registry.stop);
+      // Terragrunt looks a token up without the port.
+      await put("127.0.0.1", { token: registry.token });
+      home.write("unit/terragrunt.hcl", `terraform {\n source = "tfr://${registry.source}?version=1.0.0"\n}\n`);
+      const options = { cwd: home.file("unit"), env: { ...home.env, ...registry.env, TG_TF_PATH: await tool("tofu") } };
+      const init = [await tool("terragrunt"), "init", "-no-color"];
+      expect(await run(init, options)).toMatchObject({ status: 1, text: expect.stringContaining("Error downloading") });
+      expect(await run([HELPER, "exec", "--", ...init], options)).toMatchObject({ status: 0 });
+      expect(home.leaks([registry.token])).toEqual([]);
     });
 
     test("passes on arguments, input, the exit status and signals", async () => {

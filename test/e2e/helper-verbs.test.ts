@@ -4,7 +4,7 @@ import { version } from "../../package.json";
 import { tool } from "../../scripts/tools.ts";
 import { startProxy } from "../support/fault-proxy.ts";
 import { Home } from "../support/home.ts";
-import { HELPER, peakBytes, run, start } from "../support/process.ts";
+import { HELPER, peakBytes, run, runInTerminal, start } from "../support/process.ts";
 import { grants, startVault } from "../support/vault.ts";
 
 const HOST = "app.terraform.io";
@@ -75,13 +75,17 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     expect((await vault.api("GET", `${mount}/metadata/team/data?list=true`)).data.keys).toEqual(["x y%#?/"]);
   });
 
-  test("get under a data/ path is one connection and one request, found or not", async () => {
+  test("get under a data/ path is one connection and one request, and a second confirms that there is none", async () => {
     await store({ token: "t" });
     const proxy = await startProxy(vault.url);
     for (const host of [HOST, "registry.terraform.io"]) {
       await call("get", { host, path: `${mount}/data/tf`, env: { VAULT_ADDR: proxy.url } });
     }
-    expect(proxy.lines()).toEqual([HOST, "registry.terraform.io"].map((host) => `GET /v1/${mount}/data/tf/${host}`));
+    expect(proxy.lines()).toEqual([
+      `GET /v1/${mount}/data/tf/${HOST}`,
+      `GET /v1/${mount}/data/tf/registry.terraform.io`,
+      `GET /v1/sys/internal/ui/mounts/${mount}/data/tf`,
+    ]);
     expect(proxy.connections).toBe(2);
     await proxy.stop();
   });
@@ -111,6 +115,8 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       [{ path: "nowhere/data/tf" }, /No Vault mount serves.*vault secrets list/],
       [{ path: `${v1}/tf` }, /KV v1/],
       [{ path: `${v1}/data/tf` }, /KV v1/],
+      [{ path: `${v1}/data/tf`, host: "absent.example" }, /KV v1/],
+      [{ path: "cubbyhole/data/tf" }, /cubbyhole mount/],
       [{ path: "cubbyhole/tf" }, /cubbyhole mount/],
       [{ path: `${mount}/../sys` }, /not a Vault path/],
       [{ env: { VAULT_ADDR: "http://127.0.0.1:1" } }, /refused.*VAULT_ADDR/],
@@ -231,6 +237,14 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     }
   });
 
+  test("--verbose traces each request, and no secret", async () => {
+    const { stderr } = await store({ token: "s3cret" }, { flags: ["--verbose"] });
+    expect(stderr).toMatch(/GET \S+\/mounts\/\S+ 200 in \d+ ms\n.*GET \S+ 404 in.*POST \S+app\.terraform\.io 200 in/s);
+    const traced = await call("get", { flags: ["--verbose"] });
+    expect(traced.stdout).toBe('{"token":"s3cret"}\n');
+    expect(stderr + traced.stderr).not.toMatch(new RegExp(`s3cret|${vault.token}`));
+  });
+
   test("a sealed Vault is an error for every verb", async () => {
     const sealed = await startVault({ version: release, tls: false });
     await sealed.api("POST", "sys/seal");
@@ -284,6 +298,11 @@ describe("the command line", () => {
       );
     },
   );
+
+  test("store with no host fails at once at a terminal", async () => {
+    const result = await runInTerminal([HELPER, "store"], { env: home.env });
+    expect(result).toMatchObject({ status: 1, screen: expect.stringContaining("takes one host") });
+  });
 
   test("1 GiB on stdin is drained and refused in under 100 MB of memory", async () => {
     const source = Bun.spawn(["head", "-c", String(2 ** 30), "/dev/zero"]);

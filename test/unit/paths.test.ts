@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Failure } from "../../src/core/failure.ts";
 import { segment } from "../../src/core/text.ts";
 import { placesOf } from "../../src/helper/cli-setup/places.ts";
-import { normalHost } from "../../src/helper/hosts.ts";
+import { normalHost } from "../../src/helper/store/hosts.ts";
 import { cleanPath } from "../../src/vault/kv-path.ts";
 
 const awkward = fc.string({

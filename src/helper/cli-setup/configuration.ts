@@ -1,7 +1,7 @@
 import { Failure } from "../../core/failure.ts";
 import { readText } from "../../core/files.ts";
 import { Block, parseHcl } from "../../core/hcl.ts";
-import { NAME, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
+import { COMMON_FLAGS, NAME, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
 
@@ -49,16 +49,22 @@ export async function installedSettings(io: Io): Promise<{ file: string; flags: 
   const block = (await readConfiguration(bothPlaces(io))).helpers.find(({ name }) => name === "vault");
   if (!block) return undefined;
   try {
-    const { flags, words } = parseCommandLine(block.args, SETTINGS);
+    const { flags, words } = parseCommandLine(block.args, { ...SETTINGS, ...COMMON_FLAGS });
     if (words.length > 0) throw new Failure("Each argument must be a flag.");
-    return { file: block.file, flags };
+    return { file: block.file, flags: settingsIn(flags) };
   } catch (error) {
     throw error instanceof Failure ? new Failure(`The args in ${block.file} are wrong. ${error.message}`) : error;
   }
 }
 
-export async function withInstalledSettings(flags: Settings, io: Io): Promise<Settings> {
-  return { ...(await installedSettings(io))?.flags, ...settingsIn(flags) };
+export async function withInstalledSettings(typed: Settings, io: Io): Promise<Settings> {
+  return overlay((await installedSettings(io))?.flags, typed);
+}
+
+/** Typed settings win. A typed folder replaces the shared ones too, so that it can be looked at by itself. */
+export function overlay(installed: Settings | undefined, typed: Settings): Settings {
+  const { "shared-paths": _, ...withoutShared } = installed ?? {};
+  return { ...(typed["vault-path"] ? withoutShared : installed), ...settingsIn(typed) };
 }
 
 /** Every executable of our name that a CLI would consider, the one that it runs first. */

@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { Failure } from "../../core/failure.ts";
 import { readIfPresent } from "../../core/files.ts";
 import { isObject, parseJson } from "../../core/text.ts";
-import { hasDuplicateKey } from "../credentials.ts";
+import { hasDuplicateKey } from "../store/credentials.ts";
 import { writeAtomically } from "./write-atomically.ts";
 
 export const CREDENTIALS_FILE = "credentials.tfrc.json";

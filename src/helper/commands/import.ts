@@ -2,16 +2,16 @@ import { join } from "node:path";
 import { explain, Failure, failedWith } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import type { Vault } from "../../vault/client.ts";
-import { readSecret } from "../../vault/kv.ts";
 import { cleanPath, type KvPath } from "../../vault/kv-path.ts";
 import { trimSlashes } from "../../vault/settings.ts";
 import { installedSettings } from "../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
 import { bothPlaces } from "../cli-setup/places.ts";
-import { parseCredentials } from "../credentials.ts";
 import { NAME, SETTINGS, type Settings } from "../flags.ts";
-import { HostFilter, parseHost } from "../hosts.ts";
-import { folderPath, putCredentials, verifiedFolder, withVault } from "../store.ts";
+import { CredentialStore } from "../store/credential-store.ts";
+import { parseCredentials, sameCredentials } from "../store/credentials.ts";
+import { Folder } from "../store/folder.ts";
+import { parseHost } from "../store/hosts.ts";
 import { defineCommand } from "./command.ts";
 
 interface Outcome {
@@ -35,25 +35,22 @@ export const importTokens = defineCommand({
     const installed = await installedSettings(io);
     const flags = { ...installed?.flags, ...typed };
     const dryRun = Boolean(flags["dry-run"]);
-    const path = folderPath(flags, io);
-    const filter = new HostFilter(flags.hosts);
-
+    await using store = new CredentialStore(flags, io);
     screen.progress("Asking Vault");
-    const outcomes = await withVault(flags, io, async (vault) => {
-      const folder = await verifiedFolder(vault, path);
-      if (installed) await refuseAnotherPlace(vault, folder, installed.flags, typed);
-      let outage: unknown;
-      const attempt = async (entry: FileEntry): Promise<Outcome> => {
-        try {
-          if (outage) throw outage;
-          return { entry, ...(await move(entry, vault, folder, filter, dryRun)) };
-        } catch (error) {
-          if (failedWith(error, "timeout")) outage = error;
-          return { entry, status: "failure", text: `kept in the file: ${explain(error)}` };
-        }
-      };
-      return mapInParallel(entries, screen.counting("Importing", entries.length, attempt));
-    });
+    const [own] = await store.folders();
+    const folder = await own.locate();
+    if (installed) await refuseAnotherPlace(await store.vault(), folder, installed.flags, typed);
+    let outage: unknown;
+    const attempt = async (entry: FileEntry): Promise<Outcome> => {
+      try {
+        if (outage) throw outage;
+        return { entry, ...(await move(entry, store, dryRun)) };
+      } catch (error) {
+        if (failedWith(error, "timeout")) outage = error;
+        return { entry, status: "failure", text: `kept in the file: ${explain(error)}` };
+      }
+    };
+    const outcomes = await mapInParallel(entries, screen.counting("Importing", entries.length, attempt));
 
     const moved = outcomes.filter(({ status }) => status === "ok").map(({ entry }) => entry);
     if (moved.length > 0 && !dryRun) await removeEntries(file, moved);
@@ -76,7 +73,7 @@ async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Setti
   if (
     differs("address") ||
     differs("namespace") ||
-    (path && String(await verifiedFolder(vault, cleanPath(path))) !== String(folder))
+    (path && String(await new Folder(vault, cleanPath(path)).locate()) !== String(folder))
   ) {
     throw new Failure(
       "The CLIs read from another place than these flags name, so nothing was moved.",
@@ -85,20 +82,14 @@ async function refuseAnotherPlace(vault: Vault, folder: KvPath, installed: Setti
   }
 }
 
-async function move(
-  entry: FileEntry,
-  vault: Vault,
-  folder: KvPath,
-  filter: HostFilter,
-  dryRun: boolean,
-): Promise<Omit<Outcome, "entry">> {
-  const host = parseHost(entry.name.trim());
-  if (!filter.has(host)) return { status: "info", text: "kept in the file: it is outside --hosts" };
+async function move(entry: FileEntry, store: CredentialStore, dryRun: boolean): Promise<Omit<Outcome, "entry">> {
+  const host = parseHost(entry.name.trim(), "This");
+  if (!store.hosts.has(host)) return { status: "info", text: "kept in the file: it is outside --hosts" };
   const credentials = parseCredentials(Buffer.from(entry.json));
-  const path = folder.child(host);
-  const written = !dryRun && (await putCredentials(vault, path, credentials, (stored) => !stored.data));
-  const { data } = await readSecret(vault, path);
-  if (Bun.deepEquals(data, credentials, true)) {
+  const written = !dryRun && (await store.put({ protocol: "terraform", host }, credentials, (stored) => !stored.data));
+  const [own] = await store.folders();
+  const { data, path } = await own.read(host);
+  if (sameCredentials(data, credentials)) {
     return { status: "ok", text: written ? `moved to ${path}` : `already in ${path}` };
   }
   if (dryRun && !data) return { status: "ok", text: `would move to ${path}` };

@@ -1,10 +1,10 @@
 import { type ArgsDef, type CommandDef, renderUsage } from "citty";
 import { Failure } from "../../core/failure.ts";
 import { VERSION } from "../../core/version.ts";
-import { firstWord, NAME, parseCommandLine, SETTINGS } from "../flags.ts";
+import { COMMON_FLAGS, firstWord, NAME, parseCommandLine, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";
 import type { Command } from "./command.ts";
-import { doctor } from "./doctor.ts";
+import { doctor } from "./doctor/index.ts";
 import { exec } from "./exec.ts";
 import { importTokens } from "./import.ts";
 import { install } from "./install.ts";
@@ -25,7 +25,7 @@ const COMMANDS: Record<string, Command> = {
   reveal,
 };
 
-const COMMON_FLAGS = { help: { type: "boolean", description: "Print this help." } } satisfies ArgsDef;
+const COMMAND_FLAGS = { ...COMMON_FLAGS, help: { type: "boolean", description: "Print this help." } } satisfies ArgsDef;
 
 /** For the help alone: `run.ts` runs the verbs without loading this file. */
 const VERBS: Record<string, CommandDef> = {
@@ -36,7 +36,7 @@ const VERBS: Record<string, CommandDef> = {
 
 const MAIN = {
   meta: { name: NAME, version: VERSION, description: "Keeps OpenTofu's and Terraform's tokens in Vault" },
-  args: { ...SETTINGS, ...COMMON_FLAGS, version: { type: "boolean", description: "Print the version." } },
+  args: { ...SETTINGS, ...COMMAND_FLAGS, version: { type: "boolean", description: "Print the version." } },
 } as const;
 
 export async function runCommand(argv: string[], io: Io): Promise<number> {
@@ -45,9 +45,10 @@ export async function runCommand(argv: string[], io: Io): Promise<number> {
   const command = name !== undefined && Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (name === undefined || !command) return describeProgram(argv, name, screen);
 
-  const { flags, words, rest } = parseCommandLine(argv, { ...command.args, ...COMMON_FLAGS });
+  const args = { ...command.args, ...COMMAND_FLAGS };
+  const { flags, words, rest } = parseCommandLine(argv, args);
   if (flags.help) {
-    await screen.print(await usage(screen, { meta: { ...command.meta, name: `${NAME} ${name}` }, args: command.args }));
+    await screen.print(await usage(screen, { meta: { ...command.meta, name: `${NAME} ${name}` }, args }));
     return 0;
   }
   const positionals = [...words.slice(1), ...rest];

@@ -9,10 +9,9 @@ import { executablesToInstall, notOurs, writeFiles } from "../cli-setup/installe
 import { bothPlaces, configOverride, pathsOf } from "../cli-setup/places.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
 import { chooseTarget } from "../cli-setup/target.ts";
-import { NAME, SETTINGS, type Settings } from "../flags.ts";
-import { HostFilter } from "../hosts.ts";
+import { NAME, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
-import { folderPath, verifiedFolder, withVault } from "../store.ts";
+import { CredentialStore } from "../store/credential-store.ts";
 import { defineCommand } from "./command.ts";
 
 export const install = defineCommand({
@@ -48,7 +47,10 @@ export const install = defineCommand({
 
     screen.progress("Checking the path with Vault");
     // With a path, the flags are a whole set. Without one, they amend those that are installed.
-    const flags = await verifiedFlags(typed["vault-path"] ? typed : await withInstalledSettings(typed, io), io);
+    const flags = await verifiedFlags(
+      typed["vault-path"] ? settingsIn(typed) : await withInstalledSettings(typed, io),
+      io,
+    );
     // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
     const files = [
       ...executables,
@@ -81,22 +83,22 @@ export const install = defineCommand({
 });
 
 /** The flags to record. Address and namespace are pinned, so that a shell pointed elsewhere cannot divert a login. */
-function verifiedFlags(flags: Settings, io: Io): Promise<Settings> {
-  const path = folderPath(flags, io);
-  new HostFilter(flags.hosts);
-  return withVault(flags, io, async (vault) => {
-    await verifiedFolder(vault, path);
-    const { address, namespace } = vault.settings;
-    const files = Object.entries(flags).filter(([name]) => /-file$|^ca-cert$/.test(name));
-    return {
-      ...flags,
-      ...Object.fromEntries(files.map(([name, file]) => [name, resolve(file)])),
-      // Located again as it was written, since a template must stay one.
-      "vault-path": (await locate(vault, path)).api("data"),
-      address,
-      namespace,
-    };
-  });
+async function verifiedFlags(flags: Settings, io: Io): Promise<Settings> {
+  await using store = new CredentialStore(flags, io);
+  const vault = await store.vault();
+  await Promise.all((await store.folders()).map((folder) => folder.locate()));
+  // Located again as they were written, since a template must stay one.
+  const [own, ...shared] = await Promise.all(store.paths.map(async (path) => (await locate(vault, path)).api("data")));
+  const { address, namespace } = vault.settings;
+  const files = Object.entries(flags).filter(([name]) => /-file$|^ca-cert$/.test(name));
+  return {
+    ...flags,
+    ...Object.fromEntries(files.map(([name, file]) => [name, resolve(file)])),
+    ...(shared.length > 0 && { "shared-paths": shared.join(",") }),
+    "vault-path": own,
+    address,
+    namespace,
+  };
 }
 
 function configuration(flags: Settings): Uint8Array {

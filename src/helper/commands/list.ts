@@ -1,54 +1,57 @@
-import { mapInParallel } from "../../core/parallel.ts";
 import { timestamp } from "../../core/time.ts";
-import { readMetadata } from "../../vault/kv.ts";
 import { withInstalledSettings } from "../cli-setup/configuration.ts";
-import { SETTINGS } from "../flags.ts";
-import { HostFilter } from "../hosts.ts";
-import { folderPath, listHosts, verifiedFolder, withVault } from "../store.ts";
+import { NAME, SETTINGS } from "../flags.ts";
+import { CredentialStore, type Listed } from "../store/credential-store.ts";
+import { secretName } from "../store/key.ts";
 import { defineCommand } from "./command.ts";
+import type { Screen } from "./screen.ts";
 
 export const list = defineCommand({
   meta: { description: "List the stored hosts, with version and time but no value" },
   args: { json: { type: "boolean", description: "Print JSON." }, ...SETTINGS },
-  async run({ flags: typed, io, screen }) {
-    const flags = await withInstalledSettings(typed, io);
-    const path = folderPath(flags, io);
-    const filter = new HostFilter(flags.hosts);
+  async run({ flags, io, screen }) {
+    const settings = await withInstalledSettings(flags, io);
+    await using store = new CredentialStore(settings, io, { onProgress: screen.counter("Reading") });
     screen.progress("Asking Vault");
-    const stored = await withVault(flags, io, async (vault) => {
-      const folder = await verifiedFolder(vault, path);
-      const hosts = await listHosts(vault, folder, filter);
-      const describe = async (host: string) => {
-        const { current, versions } = await readMetadata(vault, folder.child(host));
-        const latest = versions.get(current);
-        if (!latest?.live) return [];
-        return [
-          {
-            host,
-            version: current,
-            stored_at: timestamp(Date.parse(latest.writtenAt)),
-            by_provider: latest.byProvider,
-          },
-        ];
-      };
-      return (await mapInParallel(hosts, screen.counting("Reading", hosts.length, describe))).flat();
-    });
-
-    if (typed.json) await screen.printJson(stored);
-    else if (stored.length === 0) {
-      await screen.print(`No host is stored under ${path}. Store one with \`tofu login HOST\`.`);
-    } else {
-      const rows = stored.map((entry) => [
-        entry.host,
-        String(entry.version),
-        entry.stored_at,
-        entry.by_provider ? "by a provider" : "",
-      ]);
-      const [heading = "", ...lines] = screen.table(
-        [["HOST", "VERSION", "STORED", ""], ...rows].map((cells) => ({ cells })),
+    const { secrets, subfolders } = await store.list();
+    const [own, ...shared] = store.paths;
+    if (flags.json) await screen.printJson(secrets.map(toJson));
+    else if (secrets.length > 0) await screen.print(...table(secrets, shared.length > 0, screen));
+    else if (subfolders.length > 0) {
+      await screen.print(
+        `${own} is a folder of folders:`,
+        ...screen.table(subfolders.map((name) => ({ cells: [`  ${name}`] }))),
+        `To see into one, run \`${NAME} list --vault-path=${own}/NAME\`.`,
       );
-      await screen.print(screen.style("bold", heading), ...lines);
+    } else {
+      await screen.print(`No host is stored under ${store.paths.join(" or ")}. Store one with \`tofu login HOST\`.`);
     }
     return 0;
   },
 });
+
+const storedAt = ({ writtenAt }: Listed): string => timestamp(Date.parse(writtenAt));
+
+function toJson(secret: Listed): object {
+  const { host, protocol, folder, outranked, version, byProvider } = secret;
+  return { host, protocol, folder, outranked, version, stored_at: storedAt(secret), by_provider: byProvider };
+}
+
+function table(secrets: Listed[], withFolder: boolean, screen: Screen): string[] {
+  const folderCell = (text: string): string[] => (withFolder ? [text] : []);
+  const rows = secrets
+    .toSorted((a, b) => Number(a.host > b.host) - Number(a.host < b.host))
+    .map((secret) => {
+      const notes = [secret.byProvider && "by a provider", secret.outranked && "outranked"].filter(Boolean);
+      return [
+        secretName(secret),
+        ...folderCell(secret.folder),
+        String(secret.version),
+        storedAt(secret),
+        notes.join(", "),
+      ];
+    });
+  const headings = ["HOST", ...folderCell("FOLDER"), "VERSION", "STORED", ""];
+  const [heading = "", ...lines] = screen.table([headings, ...rows].map((cells) => ({ cells })));
+  return [screen.style("bold", heading), ...lines];
+}

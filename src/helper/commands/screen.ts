@@ -51,7 +51,7 @@ export class Screen {
   }
 
   printJson(value: unknown): Promise<void> {
-    return this.print(...JSON.stringify(value, null, 2).split("\n").map(printable));
+    return this.print(JSON.stringify(value, null, 2).split("\n").map(printable).join("\n"));
   }
 
   /** Says what is going on. It shows only on a terminal, and only once the command has kept its user waiting. */
@@ -66,6 +66,11 @@ export class Screen {
     this.#timer = setTimeout(draw, PROGRESS_AFTER_MS, 0);
   }
 
+  /** A listener that shows how many items are done. */
+  counter(label: string): (done: number, total: number) => void {
+    return (done, total) => this.progress(`${label}: ${done} of ${total}`);
+  }
+
   /** Wraps `work` so that each finished item moves the progress on. */
   counting<Item, Result>(
     label: string,
@@ -73,7 +78,7 @@ export class Screen {
     work: (item: Item) => Promise<Result>,
   ): (item: Item) => Promise<Result> {
     let done = 0;
-    return (item) => work(item).finally(() => this.progress(`${label}: ${++done} of ${total}`));
+    return (item) => work(item).finally(() => this.counter(label)(++done, total));
   }
 
   async endProgress(): Promise<void> {

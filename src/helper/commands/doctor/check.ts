@@ -1,5 +1,5 @@
-import { asFailure } from "../../core/failure.ts";
-import type { Status } from "./screen.ts";
+import { asFailure } from "../../../core/failure.ts";
+import type { Status } from "../screen.ts";
 
 /** One line of `doctor`. */
 export interface Check {

@@ -1,13 +1,13 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { type Configuration, helperExecutables, readConfiguration } from "../cli-setup/configuration.ts";
-import { CREDENTIALS_FILE } from "../cli-setup/credentials-file.ts";
-import { bothPlaces, configOverride, type Places } from "../cli-setup/places.ts";
-import { NAME } from "../flags.ts";
-import type { Io } from "../io.ts";
-import { PATH_VARIABLE } from "../store.ts";
+import { type Configuration, helperExecutables, readConfiguration } from "../../cli-setup/configuration.ts";
+import { CREDENTIALS_FILE } from "../../cli-setup/credentials-file.ts";
+import { bothPlaces, configOverride, type Places } from "../../cli-setup/places.ts";
+import { NAME } from "../../flags.ts";
+import type { Io } from "../../io.ts";
+import { PATH_VARIABLE } from "../../store/credential-store.ts";
+import type { Screen } from "../screen.ts";
 import { type Check, failed, failedBy, noted, passed, warned } from "./check.ts";
-import type { Screen } from "./screen.ts";
 
 const INSTALL = `Run \`${NAME} install --vault-path=MOUNT/FOLDER\`.`;
 

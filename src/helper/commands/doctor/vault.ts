@@ -1,17 +1,18 @@
 import * as v from "valibot";
-import { matching } from "../../core/http.ts";
-import { isLoopback } from "../../core/proxy.ts";
-import { type Need, readCapabilities } from "../../vault/capabilities.ts";
-import type { Vault } from "../../vault/client.ts";
-import { type KvPath, lookUpSelf } from "../../vault/kv-path.ts";
-import { addressVariable, trimSlashes, vaultVariable } from "../../vault/settings.ts";
-import { installedSettings } from "../cli-setup/configuration.ts";
-import { NAME, SETTINGS, type Settings } from "../flags.ts";
-import { HostFilter } from "../hosts.ts";
-import type { Io } from "../io.ts";
-import { folderPath, PATH_VARIABLE, verifiedFolder, withVault } from "../store.ts";
+import { shownPath } from "../../../core/files.ts";
+import { matching } from "../../../core/http.ts";
+import { isLoopback } from "../../../core/proxy.ts";
+import { AUTH_METHODS } from "../../../vault/auth/login.ts";
+import { type Need, readCapabilities } from "../../../vault/capabilities.ts";
+import type { Vault } from "../../../vault/client.ts";
+import { type KvPath, lookUpSelf } from "../../../vault/kv-path.ts";
+import { addressVariable, trimSlashes, vaultVariable } from "../../../vault/settings.ts";
+import { installedSettings, overlay } from "../../cli-setup/configuration.ts";
+import { NAME, type Settings } from "../../flags.ts";
+import type { Io } from "../../io.ts";
+import { CredentialStore, PATH_VARIABLE } from "../../store/credential-store.ts";
+import type { Screen } from "../screen.ts";
 import { type Check, failed, failedBy, noted, passed, warned } from "./check.ts";
-import type { Screen } from "./screen.ts";
 
 const SHORT_LIFE_SECONDS = 600;
 
@@ -21,42 +22,49 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
   let step = "settings";
   try {
     const installed = await installedSettings(io);
-    const flags = { ...installed?.flags, ...typed };
-    const origin = (name: string): string => {
-      if (!name.startsWith("--")) return name;
-      return name.slice(2) in typed || !installed ? name : screen.path(installed.file);
-    };
-    const setting = (name: string, value: string, source: string): Check =>
-      noted(name, `${value || "(root)"}  (${origin(source)})`);
+    const settings = overlay(installed?.flags, typed);
+    const sourceOf = (name: string): string =>
+      name.startsWith("--") && installed && !(name.slice(2) in typed) ? screen.path(installed.file) : name;
+    await using store = new CredentialStore(settings, io);
+    const vault = await store.vault();
+    for (const { setting, value, name } of settingsInForce(store, vault)) {
+      checks.push(noted(setting, `${value}  (${sourceOf(name)})`));
+    }
+    checks.push(...checkEnvironment(vault, io));
 
-    await withVault(flags, io, async (vault) => {
-      const { sources } = vault.settings;
-      checks.push(...sources.map(({ setting: name, value, name: source }) => setting(name, value, source)));
-      const others = Object.entries(flags).filter(
-        ([name]) => name in SETTINGS && !sources.some((source) => source.name === `--${name}`),
-      );
-      checks.push(...others.map(([name, value]) => setting(name, value, `--${name}`)));
-      const path = folderPath(flags, io);
-      if (!flags["vault-path"]) checks.push(setting("vault-path", path, PATH_VARIABLE));
-      const host = new HostFilter(flags.hosts).names?.[0] ?? "app.terraform.io";
-      checks.push(...checkEnvironment(vault, io));
-
-      step = "connection";
-      const seal = await checkSeal(vault);
-      checks.push(checkTls(vault), seal);
-      if (seal.status === "failure") return;
-      step = "token";
-      checks.push(await checkToken(vault));
-      step = "mount";
-      const folder = await verifiedFolder(vault, path);
-      checks.push(passed("mount", `${folder.mount}/ is KV v2.`));
-      step = "capabilities";
-      checks.push(...(await checkCapabilities(vault, folder.child(host))));
-    });
+    step = "connection";
+    const seal = await checkSeal(vault);
+    checks.push(checkTls(vault), seal);
+    if (seal.status === "failure") return checks;
+    step = "token";
+    checks.push(await checkToken(vault));
+    step = "mount";
+    const [own] = await store.folders();
+    const folder = await own.locate();
+    checks.push(passed("mount", `${folder.mount}/ is KV v2.`));
+    step = "capabilities";
+    checks.push(...(await checkCapabilities(vault, folder.child(store.hosts.names?.[0] ?? "app.terraform.io"))));
   } catch (error) {
     checks.push(failedBy(step, error));
   }
   return checks;
+}
+
+/** Each setting with its source, as far as it can be shown: a secret may have been given in the place of its file. */
+function settingsInForce({ settings, paths }: CredentialStore, vault: Vault): Vault["settings"]["sources"] {
+  const { sources } = vault.settings;
+  const shown = (flag: string, value: string): string => {
+    if (flag.endsWith("-file")) return shownPath(value);
+    return flag === "auth" && !AUTH_METHODS.includes(value) ? "[not shown]" : value;
+  };
+  const flags = Object.entries(settings)
+    .filter(([flag]) => !sources.some(({ name }) => name === `--${flag}`))
+    .map(([flag, value]) => ({ setting: flag, name: `--${flag}`, value: shown(flag, value) }));
+  const variable = settings["vault-path"] ? [] : [{ setting: "vault-path", name: PATH_VARIABLE, value: paths[0] }];
+  return [...sources, ...flags, ...variable].map((source) => ({
+    ...source,
+    value: source.value || (source.setting.endsWith("namespace") ? "(root)" : "(none)"),
+  }));
 }
 
 /** `vault login` follows the environment, while the helper follows its flags. */
@@ -90,7 +98,7 @@ function checkTls({ settings: { endpoint, route } }: Vault): Check {
 
 async function checkSeal(vault: Vault): Promise<Check> {
   // Only the root namespace is sure to answer this.
-  const reply = await vault.callAnonymously({ method: "GET", path: "sys/seal-status", namespace: "" });
+  const reply = await vault.command("status", undefined, { anonymous: true, namespace: "" });
   const status = matching(reply, 200, v.object({ sealed: v.boolean(), version: v.optional(v.string(), "") }));
   if (!status) throw reply.failure();
   return status.sealed

@@ -1,6 +1,20 @@
-import { Failure } from "../core/failure.ts";
-import { isObject, parseJson } from "../core/text.ts";
-import type { JsonObject } from "../vault/kv.ts";
+import { conceal } from "../../core/conceal.ts";
+import { Failure } from "../../core/failure.ts";
+import { revealAsJson, Secret } from "../../core/secret.ts";
+import { isObject, parseJson } from "../../core/text.ts";
+
+/** A host's JSON object, in which every string is a Secret. */
+export type Credentials = Record<string, unknown>;
+
+export function secretIn(credentials: Credentials | undefined, field: "token" | "username"): Secret | undefined {
+  const value = credentials?.[field];
+  return value instanceof Secret ? value : undefined;
+}
+
+export function sameCredentials(a: Credentials | undefined, b: Credentials): boolean {
+  const plain = (credentials: Credentials): unknown => JSON.parse(revealAsJson(credentials).json);
+  return a !== undefined && Bun.deepEquals(plain(a), plain(b), true);
+}
 
 export const MAX_CREDENTIALS_BYTES = 256 * 1024;
 const MAX_DEPTH = 64;
@@ -10,7 +24,7 @@ const MAX_ENTRIES = 10_000;
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}[\],]/g;
 
 /** A credentials object that will come back equal from Vault. `undefined` stands for input past the size limit. */
-export function parseCredentials(bytes: Uint8Array | undefined): JsonObject {
+export function parseCredentials(bytes: Uint8Array | undefined): Credentials {
   if (!bytes || bytes.length > MAX_CREDENTIALS_BYTES) {
     refuse(`are over the limit of ${MAX_CREDENTIALS_BYTES / 1024} KiB`);
   }
@@ -24,7 +38,7 @@ export function parseCredentials(bytes: Uint8Array | undefined): JsonObject {
   if (!isObject(value)) refuse('are not a JSON object, such as {"token": "…"}');
   const flaw = findFlaw(text);
   if (flaw) refuse(flaw);
-  return value;
+  return conceal(value);
 }
 
 function refuse(why: string): never {

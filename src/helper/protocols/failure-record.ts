@@ -1,9 +1,11 @@
-import { firstSet, homeOf } from "../core/environment.ts";
-import { explain, Failure, failedWith } from "../core/failure.ts";
-import { revealAsJson } from "../core/secret.ts";
-import { parseJson } from "../core/text.ts";
-import { NAME, type Settings } from "./flags.ts";
-import type { Io } from "./io.ts";
+import { firstSet, homeOf } from "../../core/environment.ts";
+import { explain, Failure, failedWith } from "../../core/failure.ts";
+import { revealAsJson } from "../../core/secret.ts";
+import { parseJson } from "../../core/text.ts";
+import { NAME } from "../flags.ts";
+import type { Io } from "../io.ts";
+import type { CredentialStore, Found } from "../store/credential-store.ts";
+import type { Key } from "../store/key.ts";
 
 const KEEP_MS = 60_000;
 /** Five rejected logins within 15 minutes lock a role, so a long command may send no more than three. */
@@ -18,26 +20,34 @@ interface Entry {
 
 /**
  * The CLIs hide a failing `get` and call it again and again. This remembers a failure for the rest of one CLI
- * command, which is one parent process. It is only ever an aid: trouble with the disk is no error.
+ * command, which is one parent process. It is optional, so an error in reading or writing it is ignored.
  */
 export class FailureRecord {
-  /** What the helper would present to Vault, once that is known. */
-  credential: unknown;
+  /** The settings, and what the helper would present to Vault, as far as they are known. A change ends the record. */
+  readonly #circumstances: unknown[] = [];
   #repeated = false;
   readonly #folder: string;
   readonly #file: string;
 
-  constructor(
-    private readonly flags: Settings,
-    private readonly io: Io,
-  ) {
+  constructor(private readonly io: Io) {
     const base = firstSet(io.env, "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "LOCALAPPDATA")?.value ?? `${homeOf(io)}/.cache`;
     this.#folder = `${base}/${NAME}`;
     this.#file = `${this.#folder}/${io.parentPid}.json`;
   }
 
-  /** Fails at once if the same settings and credential already met a time-out or a rejection. */
-  async throwIfKnown(): Promise<void> {
+  /** `store.get`, which fails at once if the same settings and credential already met a time-out or a rejection. */
+  async get(store: CredentialStore, key: Key): Promise<Found | undefined> {
+    if (!store.hosts.has(key.host)) return undefined;
+    this.#circumstances.push(store.settings);
+    const { session, settings } = await store.vault();
+    // First without the credential, in case it was the token helper that timed out.
+    await this.#throwIfKnown();
+    this.#circumstances.push(await session.credential(), settings.route.tls.cert);
+    await this.#throwIfKnown();
+    return store.get(key);
+  }
+
+  async #throwIfKnown(): Promise<void> {
     const entry = await this.#read();
     if (!entry?.message) return;
     this.#repeated = true;
@@ -48,12 +58,12 @@ export class FailureRecord {
     );
   }
 
-  /** Records a failure, and tells whether it is news. */
+  /** Records a failure, and tells whether it is the first of this CLI command. */
   async add(error: unknown): Promise<boolean> {
     if (this.#repeated) return false;
-    const news = !(await this.#read());
+    const first = !(await this.#read());
     const costly = failedWith(error, "timeout", "login-rejected");
-    if (news || costly) {
+    if (first || costly) {
       const expiresAt = this.io.now() + (failedWith(error, "login-rejected") ? KEEP_REJECTION_MS : KEEP_MS);
       await this.#write({
         digest: await this.#digest(),
@@ -61,7 +71,7 @@ export class FailureRecord {
         message: costly ? explain(error) : undefined,
       }).catch(() => {});
     }
-    return news;
+    return first;
   }
 
   async #read(): Promise<Entry | undefined> {
@@ -86,7 +96,7 @@ export class FailureRecord {
     const variables = Object.entries(this.io.env).filter(([name]) =>
       /^(VAULT_|BAO_|SSL_CERT_|TF_TOKEN_VAULT_PATH)|_PROXY$/i.test(name),
     );
-    const { json } = revealAsJson([this.flags, variables.sort(), this.credential]);
+    const { json } = revealAsJson([variables.sort(), this.#circumstances]);
     return createHash("sha256").update(json).digest("hex");
   }
 }

@@ -1,4 +1,4 @@
-import { Failure } from "../core/failure.ts";
+import { Failure } from "../../core/failure.ts";
 
 const HOST = /^(?=[^:]{1,254}(?::|$))[a-z0-9_][a-z0-9_-]{0,62}(?:\.[a-z0-9_][a-z0-9_-]{0,62})*\.?(?::(\d{1,5}))?$/;
 
@@ -11,13 +11,11 @@ export function normalHost(text: string): string | undefined {
   return match[0].replace(/:443$/, "");
 }
 
-export function parseHost(text: string): string {
+/** The error does not quote `text`, which may be a secret that was given by mistake. */
+export function parseHost(text: string, subject: string): string {
   const host = normalHost(text);
   if (host) return host;
-  throw new Failure(
-    `"${text.slice(0, 300)}" is not a host name.`,
-    "Write it as app.terraform.io or registry.example.com:8443.",
-  );
+  throw new Failure(`${subject} is not a host name.`, "Write it as app.terraform.io or registry.example.com:8443.");
 }
 
 /** The hosts that `--hosts` names, or every host when it is not given. */
@@ -26,9 +24,10 @@ export class HostFilter {
 
   constructor(list: string | undefined) {
     const entries = list?.split(",").map((entry) => entry.trim());
-    this.#patterns = entries
-      ?.filter(Boolean)
-      .map((entry) => (entry.startsWith("*.") ? `*.${parseHost(entry.slice(2))}` : parseHost(entry)));
+    this.#patterns = entries?.filter(Boolean).map((entry, at) => {
+      const wildcard = entry.startsWith("*.") ? "*." : "";
+      return wildcard + parseHost(entry.slice(wildcard.length), `Entry ${at + 1} of --hosts`);
+    });
     if (this.#patterns?.length === 0) throw new Failure("--hosts names no host.", "List some, or leave the flag out.");
   }
 

@@ -1,8 +1,8 @@
-import { printable } from "../../core/failure.ts";
-import { SETTINGS } from "../flags.ts";
-import { checkClis } from "./check-clis.ts";
-import { checkVault } from "./check-vault.ts";
-import { defineCommand } from "./command.ts";
+import { printable } from "../../../core/failure.ts";
+import { SETTINGS } from "../../flags.ts";
+import { defineCommand } from "../command.ts";
+import { checkClis } from "./clis.ts";
+import { checkVault } from "./vault.ts";
 
 export const doctor = defineCommand({
   meta: { description: "Check the whole set-up, and say how to mend it" },

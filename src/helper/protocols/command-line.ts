@@ -1,0 +1,17 @@
+import { COMMON_FLAGS, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
+import type { Io } from "../io.ts";
+import { CredentialStore } from "../store/credential-store.ts";
+
+/** A client's command line: the verb and its arguments, and any settings before them. */
+export function parseVerb(argv: string[]): { words: string[]; typed: Settings } {
+  const { flags, words, rest } = parseCommandLine(argv, { ...SETTINGS, ...COMMON_FLAGS });
+  return { words: [...words, ...rest], typed: settingsIn(flags) };
+}
+
+/** The CLIs pass the installed settings themselves. For any other caller they are read from the CLIs' files. */
+export async function storeFor(typed: Settings, io: Io): Promise<CredentialStore> {
+  const settings = typed["vault-path"]
+    ? typed
+    : await (await import("../cli-setup/configuration.ts")).withInstalledSettings(typed, io);
+  return new CredentialStore(settings, io, { oneDeadline: true });
+}
