@@ -16,12 +16,10 @@ describe("secrets", () => {
   const secret = new Secret("hvs.CAESIJ-very-secret");
 
   test("a Secret prints, serialises and inspects as [redacted]", () => {
-    expect([`${secret}`, JSON.stringify([secret]), inspect(secret), Bun.inspect(secret)]).toEqual([
-      "[redacted]",
-      '["[redacted]"]',
-      "[redacted]",
-      "[redacted]",
-    ]);
+    expect(`${secret}`).toBe("[redacted]");
+    expect(JSON.stringify([secret])).toBe('["[redacted]"]');
+    expect(inspect(secret)).toBe("[redacted]");
+    expect(Bun.inspect(secret)).toBe("[redacted]");
   });
 
   test("an echo is scrubbed, also when it is cut or escaped", () => {

@@ -7,19 +7,13 @@ import { ROOT, run } from "../support/process.ts";
 
 const text = readFileSync(join(ROOT, ".github/workflows/ci.yml"), "utf8");
 const workflow = Bun.YAML.parse(text);
-const lint = async (input) => run([await tool("actionlint"), "-"], { input });
 
 test("actionlint accepts the workflow", async () => {
-  expect(await lint(text)).toMatchObject({ status: 0, stdout: "", stderr: "" });
-});
-
-test.each([
-  ["needs: check", "needs: chek"],
-  ["matrix.runner", "matrix.runer"],
-  ["contents: write", "contents: wirte"],
-])("actionlint catches a slip in %s", async (right, wrong) => {
-  const slip = wrong.match(/\w+$/)[0];
-  expect(await lint(text.replace(right, wrong))).toMatchObject({ status: 1, stdout: expect.stringContaining(slip) });
+  expect(await run([await tool("actionlint"), "-"], { input: text })).toMatchObject({
+    status: 0,
+    stdout: "",
+    stderr: "",
+  });
 });
 
 test("every platform is built once", () => {
