@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { errorCode, Failure } from "./failure.ts";
 import { readUpTo } from "./files.ts";
 import { parseJson } from "./text.ts";
+import { casToRetryWith, type TlsSettings, tlsOptions, UNTRUSTED } from "./tls.ts";
 import { trace, traceable } from "./trace.ts";
 
 const MAX_REPLY_MIB = 8;
@@ -12,7 +13,7 @@ export interface Route {
   name: string;
   /** The settings that hold its address, its CA and its time-out, for messages. */
   settings: { address: string; ca: string; timeout: string };
-  tls: { ca?: string[]; cert?: string; key?: string; serverName?: string; rejectUnauthorized: boolean };
+  tls: TlsSettings;
   unix?: string;
   proxy(url: URL): URL | undefined;
 }
@@ -70,8 +71,6 @@ export class LostReply extends Failure {
   }
 }
 
-const UNTRUSTED = /UNABLE_TO_(VERIFY|GET_ISSUER)|SELF_SIGNED|CERT_UNTRUSTED|CERT_SIGNATURE/;
-
 /** The one place where a request leaves the process. It follows no redirect and repeats nothing. */
 export async function send(route: Route, request: Outgoing, attempt: Attempt): Promise<Reply> {
   const invalid = Object.entries(request.headers).find(([, value]) => /[^\t -~]/.test(value));
@@ -98,7 +97,7 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
       headers: request.headers,
       body: request.body,
       signal: attempt.signal,
-      tls,
+      tls: tlsOptions(tls, request.url),
       redirect: "manual",
       verbose: false,
       ...(route.unix ? { unix: route.unix } : { proxy: proxy ? { url: proxy, respectNoProxy: false } : false }),
@@ -107,10 +106,10 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
   } catch (error) {
     const code = errorCode(error);
     traceOutcome(code);
-    if (UNTRUSTED.test(code) && !tls.ca) {
-      // Bun's own roots omit the operating system's store. Reading it adds half to a `get`, so it waits until now.
-      route.tls = { ...tls, ca: await systemRoots() };
-      return send(route, request, { ...attempt, reason: "retry with the system's CAs" });
+    const ca = await casToRetryWith(tls, code);
+    if (ca) {
+      route.tls = { ...tls, ca };
+      return send(route, request, { ...attempt, reason: "retry with other CAs" });
     }
     const place = `${route.name} at ${route.unix ?? request.url.origin}`;
     throw describe(code, proxy ? `${place} (through the proxy ${proxy.host})` : place, route.settings);
@@ -123,12 +122,7 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
   return { status: response.status, headers: response.headers, json: parseJson(new TextDecoder().decode(body)) };
 }
 
-async function systemRoots(): Promise<string[]> {
-  const { getCACertificates } = await import("node:tls");
-  return [...getCACertificates("system"), ...getCACertificates("default")];
-}
-
-/** Only codes that prove that nothing was sent give a plain Failure. */
+/** Explains a failed connection. Any code that does not prove that nothing was sent gives a LostReply. */
 function describe(code: string, server: string, settings: Route["settings"]): Failure {
   const { address, ca } = settings;
   const known: [pattern: RegExp, cause: string, cure: string][] = [

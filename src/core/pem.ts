@@ -1,5 +1,6 @@
-import { Failure } from "./failure.ts";
-import { readText } from "./files.ts";
+import type { Setting } from "./environment.ts";
+import { errorCode, Failure } from "./failure.ts";
+import { readText, shownPath } from "./files.ts";
 
 type Kind = "CERTIFICATE" | "PRIVATE KEY";
 
@@ -31,8 +32,25 @@ export function pemOf(kind: Kind, text: string, source: string): string[] {
 }
 
 /** The blocks of one kind in the file that a setting names. */
-export async function readPem(kind: Kind, { name, value: path }: { name: string; value: string }): Promise<string[]> {
-  // A key pasted where its path belongs must not be quoted as a missing file.
-  if (path.includes("-----BEGIN")) throw new Failure(`${name} takes the path of a file, not PEM text.`);
+export async function readPem(kind: Kind, { name, value: path }: Setting): Promise<string[]> {
+  if (path.includes("-----BEGIN")) {
+    throw new Failure(`${name} takes the path of a file, not PEM text.`, "Save the text in a file, and give its path.");
+  }
   return pemOf(kind, await readText(path, name), `${path} (${name})`);
+}
+
+/** The certificates in every file under a folder, at any depth. Go's walk of a folder also takes a single file. */
+export async function readCaPath(setting: Setting): Promise<string[]> {
+  const { name, value: folder } = setting;
+  if (await Bun.file(folder).exists()) return readPem("CERTIFICATE", setting);
+  let paths: string[];
+  try {
+    paths = await Array.fromAsync(
+      new Bun.Glob("**").scan({ cwd: folder, absolute: true, dot: true, followSymlinks: true }),
+    );
+  } catch (error) {
+    throw new Failure(`Cannot read the folder ${shownPath(folder)} (${name}): ${errorCode(error)}.`, "Check the path.");
+  }
+  const texts = await Promise.all(paths.map((path) => readText(path, name)));
+  return pemOf("CERTIFICATE", texts.join("\n"), `${folder} (${name})`);
 }

@@ -1,12 +1,12 @@
-import { type Environment, firstSet } from "./environment.ts";
+import { type Environment, firstSet, type Setting } from "./environment.ts";
 import { Failure } from "./failure.ts";
 
 export function isLoopback({ hostname }: URL): boolean {
   return hostname === "localhost" || hostname === "[::1]" || /^127(\.\d+){3}$/.test(hostname);
 }
 
-/** The value is never quoted, since it can hold a password. */
-export function proxyUrl({ name, value }: { name: string; value: string }): URL {
+/** A proxy's address. No error quotes it, since it can hold a password. */
+export function proxyUrl({ name, value }: Setting): URL {
   const url = URL.parse(value.includes("://") ? value : `http://${value}`);
   if (url && /^https?:$/.test(url.protocol)) return url;
   throw new Failure(`${name} is not an http:// or https:// proxy address.`, "Correct or unset it.");

@@ -27,34 +27,41 @@ export function recipient(bits = 2048) {
   };
 }
 
-/** A private CA. `issue` gives the files of a certificate for these subject alternative names. */
-export async function certificateAuthority() {
-  const cwd = scratchFolder();
-  const newKey = ["req", "-x509", "-days", "2", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"];
-  await mustRun(["openssl", ...newKey, "-subj", "/CN=Test CA", "-keyout", "ca.key", "-out", "ca.pem"], { cwd });
-  const file = join(cwd, "ca.pem");
+const KEY_TYPES = {
+  "P-256": ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"],
+  "P-384": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"],
+  "P-521": ["ec", "-pkeyopt", "ec_paramgen_curve:P-521"],
+  RSA: ["rsa:2048"],
+  Ed25519: ["ed25519"],
+};
+
+/** A certificate with its key. Without a `signer` it signs itself. */
+export async function certificate(subject, extensions, { signer, keyType = "P-256" } = {}) {
+  const folder = scratchFolder();
+  const [certFile, keyFile] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+  await mustRun([
+    ...["openssl", "req", "-x509", "-days", "2", "-newkey", ...KEY_TYPES[keyType], "-nodes", "-subj", `/CN=${subject}`],
+    ...(signer ? ["-CA", signer.certFile, "-CAkey", signer.keyFile] : []),
+    ...extensions.flatMap((extension) => ["-addext", extension]),
+    ...["-keyout", keyFile, "-out", certFile],
+  ]);
+  return { certFile, keyFile, cert: await Bun.file(certFile).text(), key: await Bun.file(keyFile).text() };
+}
+
+export const leafExtensions = (names = "DNS:localhost,IP:127.0.0.1") => [
+  `subjectAltName=${names}`,
+  "basicConstraints=CA:FALSE",
+  "extendedKeyUsage=serverAuth,clientAuth",
+];
+
+/** A private CA. `issue` gives a certificate for these subject alternative names, and `subordinate` a CA under it. */
+export async function certificateAuthority({ name = "Test CA", ...options } = {}) {
+  const signer = await certificate(name, [], options);
   return {
-    file,
-    pem: await Bun.file(file).text(),
-    async issue(names = "DNS:localhost,IP:127.0.0.1") {
-      const [certFile, keyFile] = ["pem", "key"].map((ending) => join(scratchFolder(), `leaf.${ending}`));
-      const extensions = [
-        `subjectAltName=${names}`,
-        "basicConstraints=CA:FALSE",
-        "extendedKeyUsage=serverAuth,clientAuth",
-      ];
-      const signing = [
-        "-CA",
-        "ca.pem",
-        "-CAkey",
-        "ca.key",
-        ...extensions.flatMap((extension) => ["-addext", extension]),
-      ];
-      await mustRun(["openssl", ...newKey, ...signing, "-subj", "/CN=leaf", "-keyout", keyFile, "-out", certFile], {
-        cwd,
-      });
-      return { certFile, keyFile, cert: await Bun.file(certFile).text(), key: await Bun.file(keyFile).text() };
-    },
+    file: signer.certFile,
+    pem: signer.cert,
+    issue: (names, keyType) => certificate("leaf", leafExtensions(names), { signer, keyType }),
+    subordinate: (name) => certificateAuthority({ name, signer }),
   };
 }
 
