@@ -77,13 +77,30 @@ export const grants = (table) =>
     .map(([path, capabilities]) => `path "${path}" { capabilities = ${JSON.stringify(capabilities)} }`)
     .join("\n");
 
-/** A throw-away Vault on loopback. `config` is more HCL for it, such as another listener. */
-export async function startVault({ version = "vault", tls = true, config = "" } = {}) {
+/**
+ * A throw-away Vault on loopback. `config` is more HCL for it. `listeners` names further TLS listeners, each with its
+ * `certFile`, `keyFile` and any `more` HCL; the result's `urls` has their addresses under the same names.
+ */
+export async function startVault(options) {
+  // Another test may take a free port before Vault does.
+  return launchVault(options).catch(() => launchVault(options));
+}
+
+async function launchVault({ version = "vault", tls = true, config = "", listeners = {} } = {}) {
   const folder = scratchFolder();
   const token = `root-${crypto.randomUUID()}`;
   const address = `127.0.0.1:${freePort()}`;
+  const urls = {};
+  for (const [name, { certFile, keyFile, more = "" }] of Object.entries(listeners)) {
+    const host = `127.0.0.1:${freePort()}`;
+    urls[name] = `https://${host}`;
+    config += `\nlistener "tcp" {\naddress = "${host}"\ncluster_address = "127.0.0.1:${freePort()}"\n`;
+    config += `tls_cert_file = "${certFile}"\ntls_key_file = "${keyFile}"\n${more}\n}\n`;
+  }
   await Bun.write(join(folder, "extra.hcl"), config);
   const mode = tls ? ["-dev-tls", `-dev-tls-cert-dir=${folder}`] : ["-dev"];
+  const log = Bun.file(join(folder, "log"));
+  let exited = false;
   const stop = startServer(
     [
       await tool(version),
@@ -94,19 +111,26 @@ export async function startVault({ version = "vault", tls = true, config = "" } 
       `-config=${folder}/extra.hcl`,
     ],
     {
-      env: { HOME: folder, VAULT_DEV_ROOT_TOKEN_ID: token },
+      env: { HOME: folder, VAULT_DEV_ROOT_TOKEN_ID: token, SystemRoot: process.env.SystemRoot },
+      stderr: log,
+      onExit() {
+        exited = true;
+      },
     },
   );
   const url = `${tls ? "https" : "http"}://${address}`;
   const caFile = tls ? join(folder, "vault-ca.pem") : undefined;
   const client = await waitFor("Vault", async () => {
+    if (exited) return true;
     const attempt = vaultApi(url, token, tls ? { ca: await Bun.file(caFile).text() } : undefined);
     await attempt.api("GET", "secret/config");
     return attempt;
   });
+  if (exited) throw new Error(`Vault did not start:\n${await log.text()}`);
   return {
     ...client,
     caFile,
+    urls,
     stop,
     env: { VAULT_ADDR: url, VAULT_TOKEN: token, ...(tls && { VAULT_CACERT: caFile }) },
   };
