@@ -1,13 +1,14 @@
 import * as v from "valibot";
 import type { Environment } from "../core/environment.ts";
 import { type Deadline, deadlineIn } from "../core/retry.ts";
-import { Session } from "./auth/session.ts";
+import { type Identity, Session } from "./auth/session.ts";
 import { type Call, type Commands, callVault, commandCall, escapePath } from "./calls.ts";
 import { type Mount, Mounts } from "./mounts.ts";
 import type { VaultOptions } from "./options.ts";
-import type { VaultReply } from "./reply.ts";
+import { OPEN_TO_ANY_TOKEN, type VaultReply } from "./reply.ts";
 import type { RequestOptions, VaultRequest } from "./request.ts";
 import { loadSettings, type Settings } from "./settings.ts";
+import { callWrapped } from "./wrapped-call.ts";
 
 const listReply = v.object({ data: v.object({ keys: v.array(v.string()) }) });
 
@@ -66,14 +67,29 @@ export class Vault {
     return this.#call(commandCall(name, args), options);
   }
 
-  async #call(call: Call, options: RequestOptions = {}): Promise<VaultReply> {
+  #call(call: Call, options: RequestOptions = {}): Promise<VaultReply> {
+    if (options.anonymous || options.token) return callVault(this.settings, call, options, this.deadline());
+    const send = (headers?: Record<string, string>) =>
+      this.#callInSession(call, { ...options, headers: { ...options.headers, ...headers } });
+    return options.fresh || options.wrapIfRequired ? callWrapped(this, send, options) : send();
+  }
+
+  /** Sends the session's token. If Vault refuses a token from our own login, this logs in once more. */
+  async #callInSession(call: Call, options: RequestOptions): Promise<VaultReply> {
     const deadline = this.deadline();
-    if (options.anonymous || options.token) return callVault(this.settings, call, options, deadline);
     const identity = await this.session.identity(deadline);
-    const reply = await callVault(this.settings, call, { ...options, token: identity.token }, deadline);
+    const reply = await this.#callAs(identity, call, options, deadline);
     if (!identity.login || !reply.tokenRefused) return reply;
-    const { token } = await this.session.identity(deadline, identity);
-    return callVault(this.settings, call, { ...options, token }, deadline);
+    return this.#callAs(await this.session.identity(deadline, identity), call, options, deadline);
+  }
+
+  async #callAs({ token }: Identity, call: Call, options: RequestOptions, deadline: Deadline): Promise<VaultReply> {
+    const reply = await callVault(this.settings, call, { ...options, token }, deadline);
+    if (!token || !reply.denied) return reply;
+    // A disabled entity, and on OpenBao an expired token, get the same denial as a policy that grants too little.
+    const check: Call = (client) => client.read(OPEN_TO_ANY_TOKEN);
+    const checked = await callVault(this.settings, check, { token }, deadline).catch(() => undefined);
+    return checked?.tokenRefused ? checked : reply;
   }
 
   // The four methods below are the old form, until their callers have moved.

@@ -2,6 +2,10 @@ import { Failure } from "../core/failure.ts";
 import type { Reply } from "../core/http.ts";
 import type { Settings } from "./settings.ts";
 
+export function isRedirect({ status }: Reply): boolean {
+  return [301, 302, 307, 308].includes(status);
+}
+
 /** Where a redirect leads. The token goes along, so it must lead to the same API path, and never from https to http. */
 export function redirectTarget(reply: Reply, from: URL, settings: Settings): URL {
   const refusal = (why: string, cure: string): Failure =>
@@ -18,7 +22,7 @@ export function redirectTarget(reply: Reply, from: URL, settings: Settings): URL
     );
   }
   if (from.protocol === "https:" && to.protocol !== "https:") {
-    throw refusal("it leads from https to http", "Correct the active node's api_addr.");
+    throw refusal("it leads from https to http", "Correct the active node's api_addr, or the front end that sent it.");
   }
   return to;
 }

@@ -1,10 +1,12 @@
 import { statSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { tool } from "../../scripts/tools.ts";
+import { encrypt, parsePublicKey } from "../../src/core/rsa.ts";
+import { Secret } from "../../src/core/secret.ts";
 import { FAULTS, startProxy } from "../support/fault-proxy.ts";
 import { CLIS, Home } from "../support/home.ts";
 import { jwtIssuer } from "../support/jwt.ts";
-import { certificateAuthority, SAVED_FORMS } from "../support/keys.ts";
+import { certificateAuthority, recipient, SAVED_FORMS } from "../support/keys.ts";
 import { freePort, HELPER, run, runInTerminal, start, startServer, waitFor } from "../support/process.ts";
 import { startRegistry } from "../support/registry.ts";
 import { grants, startVault } from "../support/vault.ts";
@@ -19,12 +21,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
   let token_policies;
   let home;
   let proxy;
-  const secure = `127.0.0.1:${freePort()}`;
   beforeAll(async () => {
     authority = await certificateAuthority();
-    const { certFile, keyFile } = await authority.issue();
-    const config = `listener "tcp" {\naddress = "${secure}"\ntls_cert_file = "${certFile}"\ntls_key_file = "${keyFile}"\n}`;
-    vault = await startVault({ version: release, tls: false, config });
+    vault = await startVault({ version: release, tls: false, listeners: { secure: await authority.issue() } });
     await vault.write("secret", "tf/app.terraform.io", { token: "stored" });
     token_policies = [await vault.policy(grants({ "secret/data/tf/*": ["read"] }))];
   });
@@ -145,9 +144,57 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     const { certFile, keyFile } = await authority.issue("DNS:runner.test");
     await vault.enableAuth("cert", "cert");
     await vault.api("POST", "auth/cert/certs/ci", { certificate: authority.pem, token_policies });
-    const env = { VAULT_ADDR: `https://${secure}`, VAULT_CACERT: authority.file };
+    const env = { VAULT_ADDR: vault.urls.secure, VAULT_CACERT: authority.file };
     await expectLogin(["--auth=cert", "--role=ci"], { ...env, VAULT_CLIENT_CERT: certFile, VAULT_CLIENT_KEY: keyFile });
     expect(await get(["--auth=cert"], env)).toMatchObject(failure(/VAULT_CLIENT_CERT/));
+  });
+
+  test("an MFA challenge is named, and VAULT_MFA answers it", async () => {
+    const { mount, flags, env } = await vault.approle({ token_policies });
+    const login = { role_id: env.VAULT_ROLE_ID, secret_id: env.VAULT_SECRET_ID };
+    const { entity_id } = (await vault.api("POST", `auth/${mount}/login`, login)).auth;
+    const { method_id } = (await vault.api("POST", "identity/mfa/method/totp", { issuer: "test" })).data;
+    const { url } = (await vault.api("POST", "identity/mfa/method/totp/admin-generate", { method_id, entity_id })).data;
+    const enforcement = { mfa_method_ids: [method_id], identity_entity_ids: [entity_id] };
+    await vault.api("POST", "identity/mfa/login-enforcement/ci", enforcement);
+    expect(await get(flags, env)).toMatchObject(failure(/^(?!.*policy).*demands MFA for the approle login.*VAULT_MFA/));
+
+    // Vault's own TOTP engine plays the authenticator.
+    await vault.api("POST", "sys/mounts/totp", { type: "totp" });
+    await vault.api("POST", "totp/keys/ci", { url });
+    const { code } = (await vault.api("GET", "totp/code/ci")).data;
+    expect(await get(flags, { ...env, VAULT_MFA: `${method_id}:${code}` })).toMatchObject(FOUND);
+    expect(await get(flags, { ...env, VAULT_MFA: `${method_id}:${code}` })).toMatchObject(failure(/Check VAULT_MFA/));
+  });
+
+  test("a disabled entity is named, and nobody is told to ask for a policy", async () => {
+    const { mount, flags, env } = await vault.approle({ token_policies });
+    const login = { role_id: env.VAULT_ROLE_ID, secret_id: env.VAULT_SECRET_ID };
+    const { entity_id, client_token: VAULT_TOKEN } = (await vault.api("POST", `auth/${mount}/login`, login)).auth;
+    await vault.api("POST", `identity/entity/id/${entity_id}`, { disabled: true });
+    const named = failure(/^(?!.*policy).*entity (is )?disabled/);
+    expect(await get([], { VAULT_TOKEN }), "with a token").toMatchObject(named);
+    expect(
+      await home.helper(["--vault-path=secret/tf", "list"], { env: { VAULT_TOKEN } }),
+      "at the mount",
+    ).toMatchObject(named);
+    expect(await get(flags, env), "at a login").toMatchObject(named);
+  });
+
+  test("a control group, which a stand-in plays, is named, and its wrapping token is not shown", async () => {
+    const held = { data: null, wrap_info: { token: "hvs.held", accessor: "a", creation_path: GET[2] } };
+    proxy.failWhen(/./, (call) => call.answer(200, JSON.stringify(held)));
+    expect(await get([], { VAULT_TOKEN: vault.token })).toMatchObject(failure(/^(?!.*(policy|hvs)).*control group/));
+  });
+
+  test("a token that is refused in OpenBao's words is replaced if it is ours, and else needs a login", async () => {
+    const refuse = (call) => call.answer(403, '{"errors":["permission denied"]}');
+    const { flags, env } = await vault.approle({ token_policies });
+    proxy.failWhen(/^GET/, refuse, 2);
+    expect(await get(flags, env)).toMatchObject(FOUND);
+    expect(logins()).toHaveLength(2);
+    proxy.failWhen(/^GET/, refuse);
+    expect(await get([], { VAULT_TOKEN: "expired" })).toMatchObject(failure(/^(?!.*policy).*expired.*vault login/));
   });
 
   test("the login's namespace is set apart from the secret's", async () => {
@@ -177,10 +224,12 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     proxy.failWhen(/^GET/, FAULTS.hang);
     const { child, done } = start([HELPER, ...flags, ...GET], { env: { ...home.env, ...env } });
     proxy.onHang = () => child.kill("SIGTERM");
-    expect([(await done).status, revocations()]).toEqual([143, 2]);
+    expect((await done).status, "the status after SIGTERM").toBe(143);
+    expect(revocations()).toBe(2);
   });
 
-  test.each(["agent", "proxy"])("Vault's %s serves over TCP and a unix socket, with no token", async (kind) => {
+  /** Starts Vault's Agent or Proxy with auto-auth, and gives its addresses. */
+  async function startAgent(kind, use_auto_auth_token) {
     const { mount, env } = await vault.approle({ token_policies });
     const [port, socket] = [freePort(), home.file("vault.sock")];
     const files = {
@@ -190,7 +239,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     const config = {
       vault: { address: vault.url },
       auto_auth: { method: [{ type: "approle", mount_path: `auth/${mount}`, config: files }] },
-      api_proxy: { use_auto_auth_token: true },
+      api_proxy: { use_auto_auth_token },
       listener: [
         { type: "tcp", address: `127.0.0.1:${port}`, tls_disable: true, require_request_header: true },
         { type: "unix", address: socket, tls_disable: true },
@@ -202,9 +251,26 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       }),
     );
     await waitFor(kind, async () => (await get([], { VAULT_AGENT_ADDR: `http://127.0.0.1:${port}` })).status === 0);
+    return { tcp: `http://127.0.0.1:${port}`, unix: `unix://${socket}` };
+  }
+
+  test("reveal opens a wrap through a Proxy that forces its own token", async () => {
+    const { tcp } = await startAgent("proxy", "force");
+    const key = recipient();
+    const encrypted_token = encrypt(parsePublicKey(key.pem), new Secret("wrapped"));
+    const headers = { "X-Vault-Wrap-TTL": "5m" };
+    const { wrap_info } = await vault.api("POST", "sys/wrapping/wrap", { encrypted_token }, { headers });
+    const reveal = () =>
+      home.helper(["reveal", `--key=${key.keyFile}`], { env: { VAULT_ADDR: tcp }, input: wrap_info.token });
+    expect(await reveal()).toMatchObject({ status: 0, stdout: "wrapped\n" });
+    expect(await reveal()).toMatchObject(failure(/already opened/));
+  });
+
+  test.each(["agent", "proxy"])("Vault's %s serves over TCP and a unix socket, with no token", async (kind) => {
+    const { unix } = await startAgent(kind, true);
     // Twice, since a revoked shared token would fail the second.
     for (const _ of [1, 2]) {
-      expect(await get([], { VAULT_ADDR: `unix://${socket}`, HTTP_PROXY: "http://127.0.0.1:1" })).toMatchObject(FOUND);
+      expect(await get([], { VAULT_ADDR: unix, HTTP_PROXY: "http://127.0.0.1:1" })).toMatchObject(FOUND);
     }
   });
 
@@ -234,9 +300,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(logins()).toHaveLength(2);
 
       const [record] = home.files().filter((name) => name.startsWith(".cache/"));
-      expect(
-        [record, ".cache/terraform-credentials-vault"].map((name) => statSync(home.file(name)).mode & 0o777),
-      ).toEqual([0o600, 0o700]);
+      const mode = (name) => statSync(home.file(name)).mode & 0o777;
+      expect(mode(record), "the record's mode").toBe(0o600);
+      expect(mode(".cache/terraform-credentials-vault"), "its folder's mode").toBe(0o700);
       expect(home.leaks([wrong, env.VAULT_ROLE_ID])).toEqual([]);
     });
 

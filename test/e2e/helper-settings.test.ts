@@ -5,7 +5,6 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test
 import { FAULTS, startProxy } from "../support/fault-proxy.ts";
 import { Home } from "../support/home.ts";
 import { certificateAuthority, SAVED_FORMS } from "../support/keys.ts";
-import { freePort } from "../support/process.ts";
 import { startVault } from "../support/vault.ts";
 
 const HOST = "app.terraform.io";
@@ -23,16 +22,16 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
   let vault;
   let home;
   /** Vault's other listeners: under the private CA, under another name, and demanding a client certificate. */
-  const [secure, named, mutual] = [freePort(), freePort(), freePort()].map((port) => `https://127.0.0.1:${port}`);
+  let secure, named, mutual;
   beforeAll(async () => {
-    const listener = (url, { certFile, keyFile }, more = "") =>
-      `listener "tcp" {\naddress = "${new URL(url).host}"\ncluster_address = "127.0.0.1:${freePort()}"\ntls_cert_file = "${certFile}"\ntls_key_file = "${keyFile}"\n${more}\n}\n`;
     const local = await authority.issue();
-    const config =
-      listener(secure, local) +
-      listener(named, await authority.issue("DNS:vault.test")) +
-      listener(mutual, local, `tls_require_and_verify_client_cert = true\ntls_client_ca_file = "${authority.file}"`);
-    vault = await startVault({ version: release, tls: false, config });
+    const listeners = {
+      secure: local,
+      named: await authority.issue("DNS:vault.test"),
+      mutual: { ...local, more: `tls_require_and_verify_client_cert = true\ntls_client_ca_file = "${authority.file}"` },
+    };
+    vault = await startVault({ version: release, tls: false, listeners });
+    ({ secure, named, mutual } = vault.urls);
     await vault.write("secret", `tf/${HOST}`, { token: "stored" });
   });
   afterAll(() => vault.stop());
@@ -115,6 +114,8 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     [{ VAULT_HEADERS: '{"X-Vault-Token":"x"}' }, /may not set X-Vault-Token/],
     [{ VAULT_HEADERS: '{"A":1}' }, /JSON object of strings/],
     [{ VAULT_ADDR: "vault.example.com:8200" }, /VAULT_ADDR is not a Vault address/],
+    [{ VAULT_CAPATH: "hvs.pasted-by-mistake" }, /^(?!.*pasted).*VAULT_CAPATH/],
+    [{ VAULT_MAX_RETRIES: "hvs.pasted-by-mistake" }, /^(?!.*pasted).*VAULT_MAX_RETRIES/],
     [{ VAULT_NAMESPACE: "a\r\nX-Injected: 1" }, /line break/],
   ])("%j is refused", async (env, cause) => {
     expect(await get(env)).toMatchObject(failure(cause));
@@ -183,6 +184,43 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     expect(await get(none)).toMatchObject(failure(/^(?!.*s3cret).*failed with status 3/s));
     home.write(".vault", `token_helper = "${home.write("silent", "#!/bin/sh\n", 0o755)}"`);
     expect(await get(none)).toMatchObject(failure(/No Vault token/));
+  });
+
+  test("OpenBao's token file, client certificate and token helper work as they do for bao", async () => {
+    const none = { VAULT_TOKEN: "" };
+    const tokenFile = home.write("bao/token", `${vault.token}\n`);
+    expect(await get({ ...none, BAO_TOKEN_PATH: tokenFile })).toMatchObject(FOUND);
+    expect(await get({ ...none, VAULT_TOKEN_PATH: tokenFile }), "vault has no such variable").toMatchObject(
+      failure(/No Vault token/),
+    );
+    const inline = { BAO_CLIENT_CERT_BYTES: client.cert, BAO_CLIENT_KEY_BYTES: client.key };
+    expect(await get({ BAO_ADDR: mutual, BAO_CACERT: authority.file, ...inline })).toMatchObject(FOUND);
+    const helper = home.write("helper", `#!/bin/sh\n[ "$BAO_ADDR" = ${vault.url} ] && echo ${vault.token}`, 0o755);
+    home.write(".bao", `token_helper = "${helper}"`);
+    expect(await get({ ...none, BAO_ADDR: "https://other.test" }, [`--address=${vault.url}`])).toMatchObject(FOUND);
+  });
+
+  test("a password in the address reaches that origin, and is never printed or recorded", async () => {
+    const gateway = await watched();
+    const VAULT_ADDR = gateway.url.replace("://", "://ann:s3cret-pw@");
+    expect(await get({ VAULT_ADDR }, [`--address=${gateway.url}`])).toMatchObject(FOUND);
+    expect(gateway.log[0].headers.authorization).toBe(`Basic ${btoa("ann:s3cret-pw")}`);
+    const other = await watched();
+    await get({ VAULT_ADDR }, [`--address=${other.url}`]);
+    expect(other.log[0].headers).not.toHaveProperty("authorization");
+
+    const results = [
+      await home.helper(["install", "--vault-path=secret/tf"], { env: { VAULT_ADDR } }),
+      await home.helper(["doctor"], { env: { VAULT_ADDR } }),
+      await get({ VAULT_ADDR: VAULT_ADDR.replace("s3cret-pw", "1/s3cret-pw") }),
+    ];
+    gateway.failWhen(/./, FAULTS["error that echoes secrets"]);
+    results.push(await home.helper(["list"], { env: { VAULT_ADDR } }));
+    gateway.failWhen(/./, () => {});
+    results.push(await get({ VAULT_ADDR, VAULT_CLIENT_TIMEOUT: "200ms" }));
+    expect(results[0], "install").toMatchObject({ status: 0 });
+    home.printed.push(...results.map(({ text }) => text));
+    expect(home.leaks(["s3cret-pw"])).toEqual([]);
   });
 
   test("proxies are chosen as Vault's client chooses them", async () => {

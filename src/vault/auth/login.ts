@@ -44,28 +44,28 @@ export async function prepareLogin(
     );
   }
 
-  function missing(what: string): never {
-    throw new Failure(`The ${method} login needs ${what}.`);
+  function missing(what: string, settings: string): never {
+    throw new Failure(`The ${method} login needs ${what}.`, `Set ${settings}.`);
   }
 
   const methods: Record<string, () => Promise<Login["fields"]>> = {
     approle: async () => ({
-      role_id: (await optional("role-id")) ?? missing("a role id. Set VAULT_ROLE_ID or --role-id-file"),
+      role_id: (await optional("role-id")) ?? missing("a role id", "VAULT_ROLE_ID or --role-id-file"),
       // A role may be bound to addresses instead of a secret id.
       secret_id: await optional("secret-id"),
     }),
-    jwt: async () => ({ role, jwt: (await optional("jwt")) ?? missing("a JWT. Set VAULT_JWT or --jwt-file") }),
+    jwt: async () => ({ role, jwt: (await optional("jwt")) ?? missing("a JWT", "VAULT_JWT or --jwt-file") }),
     kubernetes: async () => ({
-      role: role ?? missing("a role. Set --role"),
+      role: role ?? missing("a role", "--role"),
       jwt: await optional("jwt", SERVICE_ACCOUNT_TOKEN),
     }),
     cert: async () =>
-      settings.route.tls.cert ? { name: role } : missing("a certificate. Set VAULT_CLIENT_CERT and VAULT_CLIENT_KEY"),
+      settings.route.tls.cert ? { name: role } : missing("a certificate", "VAULT_CLIENT_CERT and VAULT_CLIENT_KEY"),
   };
   const fields = Object.hasOwn(methods, method) ? methods[method] : undefined;
   if (!fields) {
     throw new Failure(
-      `Unknown login method "${method}".`,
+      "--auth names an unknown login method.",
       `Use ${AUTH_METHODS.join(", ")}; for any other, use Vault Agent.`,
     );
   }

@@ -6,6 +6,7 @@ import { type Deadline, deadlineIn } from "../../core/retry.ts";
 import { Secret } from "../../core/secret.ts";
 import { type Call, callVault, commandCall, escapePath } from "../calls.ts";
 import type { VaultOptions } from "../options.ts";
+import type { VaultReply } from "../reply.ts";
 import type { Settings } from "../settings.ts";
 import { type Login, prepareLogin } from "./login.ts";
 import { findToken, type GivenToken } from "./token.ts";
@@ -18,10 +19,15 @@ export interface Identity extends GivenToken {
 }
 
 const loginReply = v.object({
-  auth: v.object({ client_token: v.string(), lease_duration: v.number(), token_type: v.optional(v.string()) }),
+  auth: v.object({
+    client_token: v.string(),
+    lease_duration: v.number(),
+    token_type: v.optional(v.string()),
+    mfa_requirement: v.optional(v.unknown()),
+  }),
 });
 
-/** Who this process is to Vault. It logs in once, however many callers ask, and again when the token has expired. */
+/** This process's token for Vault. It logs in once, however many callers ask, and again when the token has expired. */
 export class Session {
   #credential: Promise<Login | GivenToken> | undefined;
   #identity: Promise<Identity> | undefined;
@@ -34,7 +40,7 @@ export class Session {
     private readonly environment: Environment,
   ) {}
 
-  /** What we would present to Vault. Asking costs no request. */
+  /** The token or the login that the settings give. Finding it sends no request. */
   credential(): Promise<Login | GivenToken> {
     this.#credential ??= prepareLogin(this.options, this.settings, this.environment).then<Login | GivenToken>(
       (login) => login ?? findToken(this.settings, this.environment),
@@ -42,7 +48,7 @@ export class Session {
     return this.#credential;
   }
 
-  /** A token of our own login is replaced if it has run out, or if it is the one that Vault just `refused`. */
+  /** The token to send. If it came from our own login and has expired or was `refused`, this logs in again. */
   async identity(deadline: Deadline, refused?: Identity): Promise<Identity> {
     this.#identity ??= this.#identify(deadline);
     const pending = this.#identity;
@@ -56,7 +62,7 @@ export class Session {
     return this.#identity;
   }
 
-  /** Revokes the tokens that this process obtained. One that resists expires by itself, so that is no error. */
+  /** Revokes the tokens that this process obtained. A failure is ignored, since the token expires by itself. */
   close(): Promise<void> {
     // A second caller, such as a signal, must wait for the first before it ends the process.
     this.#closing ??= this.#revokeObtained();
@@ -80,9 +86,9 @@ export class Session {
     try {
       return await this.#logIn(credential, deadline);
     } catch (error) {
-      // A rejection is kept for all later callers, because five of them lock the role.
+      // A rejected login is not tried again, because five rejections lock the role.
       if (!failedWith(error, "login-rejected")) this.#identity = undefined;
-      // Whatever became of the login, the caller's own request was never sent.
+      // The failure is never uncertain, because the caller's own request was not sent.
       throw error instanceof Failure ? new Failure(error.problem, error.cure, { code: error.code }) : error;
     }
   }
@@ -93,20 +99,12 @@ export class Session {
     const logIn: Call = (client) => client.write(escapePath(path), fields);
     const reply = await callVault(this.settings, logIn, { namespace }, deadline);
     const auth = matching(reply, 200, loginReply)?.auth;
-    if (!auth) {
-      // The Kubernetes and certificate methods reject some logins with a 500.
-      const rejections = method === "kubernetes" || method === "cert" ? [400, 403, 500] : [400, 403];
-      if (!rejections.includes(reply.status) || reply.errors.length === 0) throw reply.failure();
-      const causes =
-        reply.status === 403
-          ? ", that the method is mounted there (--auth-mount), and that the role is not locked"
-          : "";
+    if (!auth) throw loginFailure(method, path, reply, this.settings);
+    if (auth.mfa_requirement) {
       throw new Failure(
-        `Vault rejected the ${method} login at ${path}: ${reply.quote()}.`,
-        `Check the role and its credentials${causes}.`,
-        {
-          code: "login-rejected",
-        },
+        `Vault demands MFA for the ${method} login at ${path}.`,
+        "Set VAULT_MFA to METHOD_ID:PASSCODE, or run `vault login` and leave out --auth.",
+        { code: "login-rejected" },
       );
     }
     // Nine tenths of the lease, so that no request sets out with a token that is about to expire.
@@ -116,4 +114,19 @@ export class Session {
     this.#obtained.push(identity);
     return identity;
   }
+}
+
+function loginFailure(method: string, path: string, reply: VaultReply, { mfa }: Settings): Failure {
+  // The Kubernetes and certificate methods reject some logins with a 500.
+  const rejections = method === "kubernetes" || method === "cert" ? [400, 403, 500] : [400, 403];
+  if (!rejections.includes(reply.status) || reply.errors.length === 0) return reply.failure();
+  let cure = "Check the role and its credentials.";
+  if (mfa) cure += " Check VAULT_MFA, whose passcode works only once.";
+  if (reply.status === 403) {
+    cure +=
+      " Check also that the method is mounted there (--auth-mount), and that neither the role is locked nor its entity disabled.";
+  }
+  return new Failure(`Vault rejected the ${method} login at ${path}: ${reply.quote()}.`, cure, {
+    code: "login-rejected",
+  });
 }

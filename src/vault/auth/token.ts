@@ -1,6 +1,6 @@
 import { type Environment, homeOf } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
-import { readIfPresent } from "../../core/files.ts";
+import { readIfPresent, shownPath } from "../../core/files.ts";
 import { Secret } from "../../core/secret.ts";
 import { type Settings, vaultVariable } from "../settings.ts";
 
@@ -18,8 +18,15 @@ export async function findToken(settings: Settings, environment: Environment): P
   const home = homeOf(environment);
   const helper = await findTokenHelper(environment, home);
   if (helper) return given(await runTokenHelper(helper, settings, environment), `the token helper ${helper}`);
+  const named = usesBao(environment) ? vaultVariable(environment.env, "TOKEN_PATH") : undefined;
+  if (named) return given(await readIfPresent(named.value, named.name), `the file that ${named.name} names`);
   const file = `${home}/.vault-token`;
   return given(await readIfPresent(file, "Vault token"), file);
+}
+
+/** OpenBao's CLI reads some files that Vault's does not. Its users are told by their variables. */
+function usesBao({ env }: Environment): boolean {
+  return Object.keys(env).some((name) => name.startsWith("BAO_"));
 }
 
 function given(text: string | undefined, source: string): GivenToken {
@@ -27,32 +34,42 @@ function given(text: string | undefined, source: string): GivenToken {
   return { token: token ? new Secret(token) : undefined, source };
 }
 
-async function findTokenHelper({ env }: Environment, home: string): Promise<string | undefined> {
-  const named = vaultVariable(env, "CONFIG_PATH")?.value.replace(/^~(?=[/\\])/, () => home);
+async function findTokenHelper(environment: Environment, home: string): Promise<string | undefined> {
+  const named = vaultVariable(environment.env, "CONFIG_PATH")?.value.replace(/^~(?=[/\\])/, () => home);
   const [vault, bao] = [`${home}/.vault`, `${home}/.bao`];
-  const usesBao = Object.keys(env).some((name) => name.startsWith("BAO_"));
-  for (const path of named ? [named] : usesBao ? [bao, vault] : [vault]) {
+  for (const path of named ? [named] : usesBao(environment) ? [bao, vault] : [vault]) {
     const text = await readIfPresent(path, "Vault CLI configuration");
     if (text === undefined) continue;
     const { parseHcl } = await import("../../core/hcl.ts");
     const [helper] = parseHcl(text, path).all("token_helper");
-    return typeof helper === "string" ? helper : undefined;
+    return typeof helper === "string" && helper !== "" ? helper : undefined;
   }
   return undefined;
 }
 
 async function runTokenHelper(
   path: string,
-  { address, namespace, timeoutMs }: Settings,
+  { address, userInfo, namespace, timeoutMs }: Settings,
   environment: Environment,
 ): Promise<string> {
   const { resolve } = await import("node:path");
   const failed = (why: string, code?: "timeout"): Failure =>
-    new Failure(`The token helper ${path} ${why}.`, "Run `vault token lookup` to see why, or `vault login`.", {
-      code,
-    });
-  // A helper that keeps a token for each Vault must be asked for the one that we will call.
-  const env = { ...environment.env, VAULT_ADDR: address, VAULT_NAMESPACE: namespace };
+    new Failure(
+      `The token helper ${shownPath(path)} ${why}.`,
+      "Run `vault token lookup` to see why, or `vault login`.",
+      {
+        code,
+      },
+    );
+  // A helper that keeps a token for each Vault must be asked for the one that we will call, as `vault login` named it.
+  const given = userInfo ? address.replace("://", () => `://${userInfo.reveal()}@`) : address;
+  const env = {
+    ...environment.env,
+    VAULT_ADDR: given,
+    BAO_ADDR: given,
+    VAULT_NAMESPACE: namespace,
+    BAO_NAMESPACE: namespace,
+  };
   let child: Bun.Subprocess<"ignore", "pipe", "ignore">;
   try {
     // Its stderr is dropped, since it may hold the token.
