@@ -1,9 +1,18 @@
 import { Failure } from "./failure.ts";
 import { parseJson } from "./text.ts";
 
+/** Where an entry lies in the text, as offsets. */
+export interface Span {
+  start: number;
+  valueStart: number;
+  end: number;
+}
+
 /** A block's entries in order. A key may repeat, and `a "b" {}` is the same as `a = { b = {} }`. */
 export class Block {
-  constructor(readonly entries: [string, HclValue][]) {}
+  readonly entries: [string, HclValue][] = [];
+  /** One for each entry. */
+  readonly spans: Span[] = [];
 
   all(key: string): HclValue[] {
     return this.entries.filter(([name]) => name === key).map(([, value]) => value);
@@ -25,9 +34,13 @@ const TOKEN =
 /**
  * Reads HCL 1 or JSON, the two forms of Vault's and the CLIs' configuration. Every scalar comes back as text.
  * Errors give a line and never its content, since these files hold tokens.
+ * With `strict`, it also refuses the slips that it can read past but HashiCorp's parser cannot.
  */
-export function parseHcl(text: string, path: string): Block {
+export function parseHcl(text: string, path: string, { strict = false } = {}): Block {
+  const json = text.trimStart().startsWith("{");
   let at = 0;
+  let tokenStart = 0;
+  let afterComma = false;
 
   function fail(): never {
     const line = text.slice(0, at).split("\n").length;
@@ -36,12 +49,16 @@ export function parseHcl(text: string, path: string): Block {
 
   /** The next token, or "" at the end. */
   function next(): string {
+    afterComma = false;
     while (at < text.length) {
       TOKEN.lastIndex = at;
       const match = TOKEN.exec(text) ?? fail();
+      tokenStart = at;
       at = TOKEN.lastIndex;
       if (match.groups?.tag) return JSON.stringify(match.groups.heredoc);
+      if (strict && (json ? /^[#/=]/ : /^:/).test(match[0])) fail();
       if (!match.groups?.skip) return match[0];
+      afterComma ||= /^\s*,/.test(match[0]);
     }
     return "";
   }
@@ -54,27 +71,40 @@ export function parseHcl(text: string, path: string): Block {
   function value(token: string, depth: number): HclValue {
     if (depth > MAX_DEPTH) fail();
     if (token === "{") return block(next(), "}", depth + 1);
+    if (strict && !/^(["[]|-?\.?\d|true$|false$|null$)/.test(token)) fail();
     if (token !== "[") return scalar(token);
     const items: HclValue[] = [];
-    for (let item = next(); item !== "]"; item = next()) items.push(value(item, depth + 1));
+    for (let item = next(); item !== "]"; item = next()) {
+      if (strict && !json && items.length > 0 && !afterComma) fail();
+      items.push(value(item, depth + 1));
+    }
     return items;
   }
 
-  function afterKey(depth: number): HclValue {
-    const token = next();
-    if (token === "=" || token === ":") return value(next(), depth);
-    if (token === "{" || depth > MAX_DEPTH) return value(token, depth);
-    return new Block([[scalar(token), afterKey(depth + 1)]]);
+  function addEntry(target: Block, key: string, depth: number): Block {
+    if (depth > MAX_DEPTH) fail();
+    const [name, start] = [scalar(key), tokenStart];
+    const after = next();
+    const assigned = after === "=" || after === ":";
+    const first = assigned ? next() : after;
+    const valueStart = tokenStart;
+    // What is neither assigned nor a body is a label.
+    target.entries.push([
+      name,
+      assigned || first === "{" ? value(first, depth) : addEntry(new Block(), first, depth + 1),
+    ]);
+    target.spans.push({ start, valueStart, end: at });
+    return target;
   }
 
   function block(first: string, end: string, depth: number): Block {
-    const entries: Block["entries"] = [];
-    for (let key = first; key !== end; key = next()) entries.push([scalar(key), afterKey(depth)]);
-    return new Block(entries);
+    const result = new Block();
+    for (let key = first; key !== end; key = next()) addEntry(result, key, depth);
+    return result;
   }
 
   const first = next();
-  return first === "{" ? block(next(), "}", 0) : block(first, "", 0);
+  return first === "{" && (json || !strict) ? block(next(), "}", 0) : block(first, "", 0);
 }
 
 /** A quoted HCL string. `${` is escaped because HCL's scanner would look for its closing brace. */

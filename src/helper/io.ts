@@ -9,6 +9,8 @@ export interface Io extends Environment {
   stdout(text: string): Promise<unknown>;
   stderr(text: string): Promise<unknown>;
   isTerminal(stream: "stdin" | "stdout" | "stderr"): boolean;
+  /** Whether what is written to stdout is lost: it is closed, or a device such as /dev/null. */
+  discardsStdout(): boolean;
   /** From now on, a signal that would end the process runs `cleanUp` first. */
   beforeSignal(cleanUp: () => Promise<void>): void;
   /** Becomes the command. Where the system cannot do that, it runs the command and gives its exit status. */

@@ -15,6 +15,8 @@ const status = await run(process.argv.slice(2), {
   stdout: (text) => Bun.write(Bun.stdout, text),
   stderr: (text) => Bun.write(Bun.stderr, text),
   isTerminal: (stream) => require("node:tty").isatty(STREAMS.indexOf(stream)),
+  // Bun opens the null device in the place of a closed stream.
+  discardsStdout: () => require("node:fs").fstatSync(1).isCharacterDevice() && !require("node:tty").isatty(1),
   beforeSignal(cleanUp) {
     for (const [name, number] of Object.entries(SIGNALS)) {
       process.once(name, () => cleanUp().finally(() => process.exit(128 + number)));

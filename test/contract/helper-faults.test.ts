@@ -54,9 +54,9 @@ async function trial(runner, name, { flags, env }, label, inject) {
   const folder = unique("f");
   const home = new Home({ VAULT_ADDR: proxy.url, VAULT_CLIENT_TIMEOUT: "1s", ...env });
   if (before) await vault.write("secret", `${folder}/${HOST}`, before);
-  if (name === "import") home.write(FILE, JSON.stringify({ credentials: { [HOST]: NEW } }));
-  const act = () =>
-    runner(home, ["--verbose", `--vault-path=secret/${folder}`, ...flags, ...words], JSON.stringify(NEW));
+  const settings = [`--vault-path=secret/${folder}`, ...flags];
+  if (name === "import") home.withHelper(settings).write(FILE, JSON.stringify({ credentials: { [HOST]: NEW } }));
+  const act = () => runner(home, ["--verbose", ...settings, ...words], JSON.stringify(NEW));
   const stored = () => vault.read("secret", `${folder}/${HOST}`);
 
   proxy.log.length = 0;

@@ -1,4 +1,4 @@
-import { lstatSync, statSync, symlinkSync } from "node:fs";
+import { lstatSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { zipSync } from "fflate";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { tool } from "../../scripts/tools.ts";
@@ -45,11 +45,14 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
           status: 0,
           stdout: expect.stringContaining("would move 2 of 2"),
         });
-        expect([home.read(FILE), await stored("a.example")]).toEqual([save(text), undefined]);
+        expect(home.read(FILE)).toBe(save(text));
+        expect(await stored("a.example")).toBeUndefined();
         const result = await home.helper(["import"]);
         expect(result).toMatchObject({ status: 0, stdout: expect.stringMatching(/^(?!.*s3cret).*Moved 2 of 2/s) });
-        expect([await stored("a.example"), await stored("b.example")]).toEqual(Object.values(credentials));
-        expect([JSON.parse(home.read(FILE)), home.leaks(["s3cret-a", "s3cret-b"])]).toEqual([{ credentials: {} }, []]);
+        expect(await stored("a.example")).toEqual(credentials["a.example"]);
+        expect(await stored("b.example")).toEqual(credentials["B.example:443"]);
+        expect(JSON.parse(home.read(FILE))).toEqual({ credentials: {} });
+        expect(home.leaks(["s3cret-a", "s3cret-b"])).toEqual([]);
         expect((await home.helper(["import"])).stdout).toContain("nothing to import");
       },
     );
@@ -63,17 +66,93 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
         home.write("dotfiles/credentials", `{"credentials":{"same.example":{"token":"same"},${kept}},"more":1.50}`),
         home.file(FILE),
       );
-      const { status, stdout } = await home.helper(["import", "--hosts=*.example"]);
-      expect([status, stdout]).toEqual([
-        1,
-        expect.stringMatching(/^(?!.*s3cret).*already in.*conflict.*round.*not a host.*outside --hosts.*Moved 1 of 5/s),
-      ]);
+      expect(await home.helper(["import", "--hosts=*.example"])).toMatchObject({
+        status: 1,
+        stdout: expect.stringMatching(
+          /^(?!.*s3cret).*already in.*conflict.*round.*not a host.*outside --hosts.*Moved 1 of 5/s,
+        ),
+      });
       expect(home.read(FILE).replace(/\s/g, "")).toBe(`{"credentials":{${kept}},"more":1.50}`);
-      expect([lstatSync(home.file(FILE)).isSymbolicLink(), statSync(home.file(FILE)).mode & 0o777]).toEqual([
-        true,
-        0o600,
-      ]);
+      expect(lstatSync(home.file(FILE)).isSymbolicLink(), "still a link").toBe(true);
+      expect(statSync(home.file(FILE)).mode & 0o777, "the mode").toBe(0o600);
       expect(await stored("conflict.example")).toEqual({ token: "in Vault" });
+    });
+
+    test("keeps an entry that the installed helper would not return", async () => {
+      home.write(FILE, text);
+      const configure = (...flags) =>
+        home.write(".terraformrc", `credentials_helper "vault" { args = ${JSON.stringify(flags)} }`);
+      configure(`--vault-path=secret/${folder}`, "--hosts=a.example");
+      expect(await home.helper(["import", "--hosts=*.example"])).toMatchObject({
+        status: 1,
+        stdout: expect.stringMatching(/installed --hosts leave it out.*Moved 1 of 2/s),
+      });
+      configure(`--vault-path=secret/${folder}`, "--auth=approle");
+      expect(await home.helper(["import", "--auth=token"])).toMatchObject(refusal(/needs a role id/));
+      home.write(".terraformrc", "");
+      expect(await home.helper(["import", `--vault-path=secret/${folder}`])).toMatchObject(refusal(/install/));
+      configure(`--vault-path=secret/${folder}`);
+      rmSync(home.file(".terraform.d/plugins"), { recursive: true });
+      expect(await home.helper(["import"])).toMatchObject(refusal(/configured but missing/));
+      expect(home.read(FILE)).toContain("s3cret-b");
+    });
+
+    test("keeps an entry whose copy Vault would delete, and doctor reports that setting", async () => {
+      const mount = await vault.mount({ config: { delete_version_after: "24h" } });
+      home = new Home(vault.env).withHelper([`--vault-path=${mount}/data/tf`]);
+      home.write(FILE, text);
+      for (const flags of [["--dry-run"], [], []]) {
+        expect(await home.helper(["import", ...flags])).toMatchObject({
+          status: 1,
+          stdout: expect.stringMatching(/kept in the file.*delete_version_after.* 0 of 2/s),
+        });
+      }
+      expect(home.read(FILE)).toBe(text);
+      expect((await home.helper(["doctor"])).stdout).toMatch(/! lifetime .*24h.*delete_version_after/);
+    });
+
+    test("makes no copy of a shared token, and tells how the tfe provider gets its own", async () => {
+      await put("team/app.terraform.io", { token: "team's" });
+      home = new Home(vault.env).withHelper([`--vault-path=secret/${folder}`, `--shared-paths=secret/${folder}/team`]);
+      home.write(FILE, `{"credentials":{"app.terraform.io":{"token":"team's"}}}`);
+      expect((await home.helper(["import"])).stdout).toMatch(/already in \S+team.*Moved 1 of 1.*TFE_TOKEN.*exec/s);
+      expect(await stored("app.terraform.io")).toBeUndefined();
+    });
+
+    test.each([
+      [
+        "JSON with trailing commas",
+        '{"credentials":{"a.example":{"token":"s3cret,}","n":[1,],},},}',
+        '{\n  "credentials": {}\n}\n',
+      ],
+      ["HCL", 'credentials "a.example" {\n  token = "s3cret,}"\n  n = [1]\n}\n', "{}\n"],
+      [
+        "HCL among other settings",
+        '# Mine.\ncredentials "a.example" { token = "s3cret,}", n = [1] }\nb = true\n',
+        "# Mine.\nb = true\n",
+      ],
+    ])("reads a file that is %s, as the CLIs do", async (_, content, rest) => {
+      home.write(FILE, content);
+      expect(await home.helper(["import"])).toMatchObject({ status: 0 });
+      expect(await stored("a.example")).toEqual({ token: "s3cret,}", n: [1] });
+      expect(home.read(FILE)).toBe(rest);
+    });
+
+    test("copies a block of a file that it does not edit, and names the lines to delete", async () => {
+      const blocks =
+        'credentials "c.example" {\n  token = "s3cret-c"\n}\ncredentials "a.example" { token = "s3cret-old" }\n';
+      const original = home.read(".terraformrc");
+      home.write(".terraformrc", original + blocks);
+      home.write(FILE, text);
+      const { stdout } = await home.helper(["import"]);
+      expect(stdout).toMatch(/c\.example +copied to Vault.*delete lines 4 to 6 of ~\/\.terraformrc\n/);
+      expect(stdout).toMatch(/a\.example +not copied, since .* has another token\. Delete line 7 of/);
+      expect(stdout).toContain("Moved 1 of 4");
+      expect(await stored("c.example")).toEqual({ token: "s3cret-c" });
+      expect(home.read(".terraformrc")).toBe(original + blocks);
+      expect(home.read(FILE), "the entry that hides the old token").toContain("s3cret-a");
+      home.write(".terraformrc", original);
+      expect((await home.helper(["import"])).stdout).toContain("Moved 1 of 1");
     });
 
     test("moves nothing to a place that the CLIs do not read", async () => {
@@ -104,7 +183,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       "leaves %s as it is",
       async (broken) => {
         home.write(FILE, broken);
-        expect(await home.helper(["import"])).toMatchObject(refusal(/^(?!.*s3cret).*left as it is/));
+        expect(await home.helper(["import"])).toMatchObject(refusal(/^(?!.*s3cret).*Correct it/));
         expect(home.read(FILE)).toBe(broken);
       },
     );
@@ -140,11 +219,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
         runInTerminal([HELPER, "get", "a.example"], options),
         home.helper(["list"], options),
       ]);
-      expect([list.screen, get.screen, piped.stderr]).toEqual([
-        expect.stringContaining("Asking Vault\r\x1b[KNo host"),
-        "{}\r\n",
-        "",
-      ]);
+      expect(list.screen).toContain("Asking Vault\r\x1b[KNo host");
+      expect(get.screen).toBe("{}\r\n");
+      expect(piped.stderr).toBe("");
     });
   });
 
@@ -368,12 +445,17 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(await reveal(jwe, recipient().keyFile)).toMatchObject(refusal(/does not open/));
     });
 
-    test("opens no wrap without a usable key, or from another path", async () => {
+    test("opens no wrap without a usable key and a stdout, or from another path", async () => {
       const token = await wrap();
       expect(await reveal(token, home.write("public.pem", key.pem))).toMatchObject(refusal(/no PEM private key/));
       const foreign = await wrap("auth/token/create", {});
       expect(await reveal(foreign)).toMatchObject(refusal(/made by auth\/token\/create/));
-      expect([await unopened(token), await unopened(foreign)]).toEqual([true, true]);
+      for (const redirection of [">&-", ">/dev/null"]) {
+        const script = `echo ${token} | "$0" reveal --key ${key.keyFile} ${redirection}`;
+        expect(await run(["sh", "-c", script, HELPER], { env: home.env })).toMatchObject(refusal(/left unopened/));
+      }
+      expect(await unopened(token), "our wrap").toBe(true);
+      expect(await unopened(foreign), "the foreign wrap").toBe(true);
       await reveal(token);
       expect(await reveal(token)).toMatchObject(refusal(/already opened/));
       expect(await reveal("<sensitive>")).toMatchObject(refusal(/neither/));
@@ -386,7 +468,8 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       const broken = `echo ${await wrap()} | { sleep 0.3; "$0" reveal --key ${key.keyFile}; } | true`;
       expect((await run(["sh", "-c", broken, HELPER], { env: home.env })).stderr).toContain(ciphertext);
       const other = await reveal(await wrap(undefined, { other: "content" }));
-      expect([other.status, JSON.parse(other.stdout)]).toEqual([1, { other: "content" }]);
+      expect(other.status).toBe(1);
+      expect(JSON.parse(other.stdout)).toEqual({ other: "content" });
     });
 
     test.each(["pkcs8", "pkcs1"])("asks for the passphrase of a %s key on the terminal, without echo", async (type) => {

@@ -1,9 +1,9 @@
 import { Failure } from "../../core/failure.ts";
 import { readText } from "../../core/files.ts";
 import { Block, parseHcl } from "../../core/hcl.ts";
-import { COMMON_FLAGS, NAME, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
+import { COMMON_FLAGS, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
-import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
+import { bothPlaces, type Places } from "./places.ts";
 
 export interface HelperBlock {
   file: string;
@@ -67,15 +67,11 @@ export function overlay(installed: Settings | undefined, typed: Settings): Setti
   return { ...(typed["vault-path"] ? withoutShared : installed), ...settingsIn(typed) };
 }
 
-/** Every executable of our name that a CLI would consider, the one that it runs first. */
-export function helperExecutables({ pluginFolders }: Places, io: Io): string[] {
-  const { join } = pathsOf(io);
-  const pattern = new RegExp(`^${NAME}(?:_v(.*?)(?:_x\\d+)?)?(?:\\.exe)?$`);
-  return pluginFolders
-    .flatMap((folder) => [folder, join(folder, platformName(io))])
-    .flatMap((folder) => namesIn(folder).map((name) => ({ path: join(folder, name), match: pattern.exec(name) })))
-    .filter(({ match }) => match)
-    .map(({ path, match }) => ({ path, version: /^\d+\.\d+\.\d+/.exec(match?.[1] ?? "")?.[0] ?? "0.0.0" }))
-    .sort((a, b) => Bun.semver.order(b.version, a.version))
-    .map(({ path }) => path);
+/** The CLIs print an error for a file that they cannot parse, and go on without it. */
+export async function requireCliSyntax(file: string): Promise<void> {
+  const text = await readText(file, "CLI configuration");
+  if ((await Bun.file(file).slice(0, 1).bytes())[0] === 0xef) {
+    throw new Failure(`${file} starts with a byte-order mark, so the CLIs ignore it.`, "Save it as UTF-8 without one.");
+  }
+  parseHcl(text, file, { strict: true });
 }

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errorCode, Failure } from "../../core/failure.ts";
@@ -54,8 +54,13 @@ export async function executablesToInstall({ pluginFolder }: Target, receipt: Re
   return files;
 }
 
-async function differs({ path, content }: File): Promise<boolean> {
+async function differs({ path, content }: Pick<File, "path" | "content">): Promise<boolean> {
   return existsSync(path) && Buffer.compare(await Bun.file(path).bytes(), content) !== 0;
+}
+
+export async function sameContent(a: string, b: string): Promise<boolean> {
+  if (realpathSync(a) === realpathSync(b)) return true;
+  return Bun.file(a).size === Bun.file(b).size && !(await differs({ path: a, content: await Bun.file(b).bytes() }));
 }
 
 export function notOurs(path: string): Failure {

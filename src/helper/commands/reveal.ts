@@ -61,6 +61,12 @@ async function openWrap(
   show: (ciphertext: string) => Promise<void>,
   { flags, io, screen }: Invocation<typeof SETTINGS>,
 ): Promise<void> {
+  if (io.discardsStdout()) {
+    throw new Failure(
+      "Stdout is closed or discarded, so the wrap was left unopened.",
+      "Send it to a pipe or a terminal.",
+    );
+  }
   const vault = await Vault.open(await withInstalledSettings(flags, io), io);
   const spent = new Failure(
     `This wrap was already opened, has expired, or is not from ${vault.settings.address}.`,

@@ -1,5 +1,7 @@
+import * as v from "valibot";
 import { conceal } from "../../core/conceal.ts";
 import { Failure, failedWith } from "../../core/failure.ts";
+import { matching } from "../../core/http.ts";
 import { Retry, withRetries } from "../../core/retry.ts";
 import type { Vault } from "../../vault/client.ts";
 import {
@@ -93,6 +95,13 @@ export class Folder {
     const { current, versions } = await readMetadata(this.vault, (await this.locate()).child(name));
     const latest = versions.get(current);
     return latest?.live ? latest : undefined;
+  }
+
+  /** The mount's `delete_version_after`, if it has one and the policy lets us see it. */
+  async versionLifetime(): Promise<string | undefined> {
+    const reply = await this.vault.read(`${(await this.locate()).mount}/config`);
+    const config = matching(reply, 200, v.object({ data: v.object({ delete_version_after: v.string() }) }))?.data;
+    return config?.delete_version_after === "0s" ? undefined : config?.delete_version_after;
   }
 
   #expand(): Promise<string> {

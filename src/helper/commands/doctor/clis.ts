@@ -1,22 +1,20 @@
-import { accessSync, constants, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { type Configuration, helperExecutables, readConfiguration } from "../../cli-setup/configuration.ts";
+import { activeHelper, clisInUse } from "../../cli-setup/active-helper.ts";
+import { type Configuration, readConfiguration } from "../../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE } from "../../cli-setup/credentials-file.ts";
-import { bothPlaces, configOverride, type Places } from "../../cli-setup/places.ts";
+import { sameContent } from "../../cli-setup/installed-files.ts";
+import { bothPlaces, type Places } from "../../cli-setup/places.ts";
 import { NAME } from "../../flags.ts";
 import type { Io } from "../../io.ts";
 import { PATH_VARIABLE } from "../../store/credential-store.ts";
 import type { Screen } from "../screen.ts";
 import { type Check, failed, failedBy, noted, passed, warned } from "./check.ts";
 
-const INSTALL = `Run \`${NAME} install --vault-path=MOUNT/FOLDER\`.`;
-
 /** Whether the CLIs will call the helper and find the providers. */
 export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
-  const [tofu, terraform] = bothPlaces(io);
-  // An XDG user of OpenTofu has no ~/.terraform.d, and Terraform matters only if it is there to be run.
-  const tofuOnly = tofu.configFolder !== terraform.configFolder && !Bun.which("terraform", { PATH: io.env.PATH });
-  const places = tofuOnly ? [tofu] : [tofu, terraform];
+  const places = clisInUse(io);
+  const [tofu] = bothPlaces(io);
   const checks = places.map(({ cli, configFiles }) =>
     noted(`${cli} reads`, configFiles.map((file) => screen.path(file)).join(", ") || "no configuration file"),
   );
@@ -36,8 +34,8 @@ export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
     );
   }
   try {
-    for (const place of places) checks.push(checkHelper(place, await readConfiguration([place]), io, screen));
     const configuration = await readConfiguration(places);
+    for (const place of places) checks.push(await checkHelper(place, io, screen));
     checks.push(...checkRivals(configuration, io, screen), ...checkProviders(tofu, configuration, screen));
   } catch (error) {
     checks.push(failedBy("configuration", error));
@@ -45,46 +43,16 @@ export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
   return checks;
 }
 
-function checkHelper(place: Places, { helpers }: Configuration, io: Io, screen: Screen): Check {
+async function checkHelper(place: Places, io: Io, screen: Screen): Promise<Check> {
   const name = `${place.cli} helper`;
-  const [helper, second] = helpers;
-  const override = configOverride(io);
-  if (!helper) {
-    return override
-      ? failed(
-          name,
-          `${override.name} names a file that configures no helper, and hides all others.`,
-          `Unset ${override.name}, or add the credentials_helper block to that file.`,
-        )
-      : failed(name, "No credentials_helper is configured, so a login writes plain text.", INSTALL);
-  }
-  if (second) {
-    return failed(
-      name,
-      `Both ${screen.path(helper.file)} and ${screen.path(second.file)} configure a helper.`,
-      "Remove one of the blocks.",
-    );
-  }
-  if (helper.name !== "vault") {
-    return failed(
-      name,
-      `${screen.path(helper.file)} configures the helper "${helper.name}".`,
-      `Remove that block. ${INSTALL}`,
-    );
-  }
-  const [executable] = helperExecutables(place, io);
-  if (!executable) return failed(name, "The helper is configured but missing, so a login writes plain text.", INSTALL);
   try {
-    accessSync(executable, constants.X_OK);
-  } catch {
-    return failed(name, `${screen.path(executable)} cannot be run.`, `Make it executable, or remove it. ${INSTALL}`);
+    const executable = await activeHelper(place, io);
+    if (await sameContent(executable, io.executable)) return passed(name, screen.path(executable));
+    const detail = `${screen.path(executable)} is another program or version than this one.`;
+    return warned(name, detail, `To use this one, run \`${NAME} install\`.`);
+  } catch (error) {
+    return failedBy(name, error);
   }
-  if (Bun.file(executable).size === Bun.file(io.executable).size) return passed(name, screen.path(executable));
-  return warned(
-    name,
-    `${screen.path(executable)} is another program or version than this one.`,
-    `To use this one, run \`${NAME} install\`.`,
-  );
 }
 
 /** Whatever the CLIs consult before the helper. */

@@ -42,6 +42,11 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
     const [own] = await store.folders();
     const folder = await own.locate();
     checks.push(passed("mount", `${folder.mount}/ is KV v2.`));
+    const lifetime = await own.versionLifetime();
+    if (lifetime) {
+      const detail = `${folder.mount}/ deletes each token ${lifetime} after it is stored (delete_version_after).`;
+      checks.push(warned("lifetime", detail, "Log in again that often, or choose a mount without that setting."));
+    }
     step = "capabilities";
     checks.push(...(await checkCapabilities(vault, folder.child(store.hosts.names?.[0] ?? "app.terraform.io"))));
   } catch (error) {
