@@ -23,13 +23,6 @@ export class Retry {
   ) {}
 }
 
-/** @public The old form of Retry, until its callers have moved. */
-export class Again extends Retry {
-  constructor(failure: Failure, transient: boolean, reply?: Reply) {
-    super(failure, { transient, reply });
-  }
-}
-
 /** A moment on the clock of `performance.now()`, which never jumps. */
 export type Deadline = number;
 
@@ -47,7 +40,7 @@ interface Server {
 export async function withRetries<T>(
   server: Server,
   { deadline, maxRetries = Number.POSITIVE_INFINITY }: { deadline: Deadline; maxRetries?: number },
-  action: (attempt: Attempt & { aborted?: false }) => Promise<T | Retry>,
+  action: (attempt: Attempt) => Promise<T | Retry>,
 ): Promise<T> {
   const signal = AbortSignal.timeout(Math.max(0, Math.ceil(deadline - performance.now())));
   let limitedRetries = 0;

@@ -6,7 +6,7 @@ import { type Call, type Commands, callVault, commandCall, escapePath } from "./
 import { type Mount, Mounts } from "./mounts.ts";
 import type { VaultOptions } from "./options.ts";
 import { OPEN_TO_ANY_TOKEN, type VaultReply } from "./reply.ts";
-import type { RequestOptions, VaultRequest } from "./request.ts";
+import type { RequestOptions } from "./request.ts";
 import { loadSettings, type Settings } from "./settings.ts";
 import { callWrapped } from "./wrapped-call.ts";
 
@@ -90,22 +90,5 @@ export class Vault {
     const check: Call = (client) => client.read(OPEN_TO_ANY_TOKEN);
     const checked = await callVault(this.settings, check, { token }, deadline).catch(() => undefined);
     return checked?.tokenRefused ? checked : reply;
-  }
-
-  // The four methods below are the old form, until their callers have moved.
-  call({ method, path, body, ...options }: VaultRequest): Promise<VaultReply> {
-    return this.#call((client) => client.request({ method, path: `/${escapePath(path)}`, json: body }), options);
-  }
-
-  async fetch<Shape extends v.GenericSchema>(request: VaultRequest, shape: Shape): Promise<v.InferOutput<Shape>> {
-    return (await this.call(request)).body(shape);
-  }
-
-  async perform(request: VaultRequest): Promise<void> {
-    (await this.call(request)).requireEmpty();
-  }
-
-  callAnonymously(request: VaultRequest): Promise<VaultReply> {
-    return this.call({ ...request, anonymous: true });
   }
 }

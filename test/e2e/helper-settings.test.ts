@@ -144,7 +144,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     };
     await get(env);
     await get({ ...env, VAULT_TOKEN: "" }, ["--namespace="]);
-    const [first, second] = proxy.log;
+    const [first, second] = proxy.log.filter(({ url }) => url.endsWith(HOST));
     expect(first.url).toBe(`/behind/gate/v1/secret/data/tf/${HOST}`);
     expect(first.headers).toMatchObject({
       "x-team": "a",
