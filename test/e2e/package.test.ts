@@ -146,3 +146,12 @@ describe("the package's command", () => {
 test("the lock file names no registry", () => {
   expect(Object.values(lock.packages).filter(({ resolved }) => resolved)).toEqual([]);
 });
+
+test.each(["compile", "test", "demo", "bench"])("`npm run %s` builds under ignore-scripts too", async (script) => {
+  const checkout = new Home();
+  cpSync(join(ROOT, "package.json"), checkout.file("package.json"));
+  checkout.write("scripts/setup.js", "");
+  checkout.write("node_modules/.bin/bun", '#!/bin/sh\necho "bun $*"', 0o755);
+  const { stdout } = await npm(["run", "-s", script, "--ignore-scripts"], checkout.path);
+  expect(stdout).toMatch(/^bun scripts\/build\.ts\n/);
+});
