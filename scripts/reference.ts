@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Attribute, Attributes } from "../src/provider/framework/schema.ts";
 import { keenauth } from "../src/provider/keenauth/provider.ts";
 import { sealed } from "../src/provider/sealed/provider.ts";
-import type { TokenProvider } from "../src/provider/token/resource.ts";
+import type { TokenProvider } from "../src/provider/token/provider.ts";
 
 const root = join(import.meta.dir, "..");
 const TYPES = { string: "String", number: "Number", set: "Set of String", map: "Map of String", object: "Object" };

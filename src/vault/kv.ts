@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { conceal } from "../core/conceal.ts";
 import { matching, serverTime } from "../core/http.ts";
 import { isObject } from "../core/text.ts";
 import type { Vault } from "./client.ts";
@@ -58,7 +59,7 @@ export async function readSecret(vault: Vault, path: KvPath): Promise<StoredSecr
   const reply = await vault.read(path.api("data"), { confidential: true });
   if (reply.absent) return { version: 0, byProvider: false };
   const live = matching(reply, 200, secretReply)?.data;
-  if (live?.data) return { data: live.data, ...toVersion(live.metadata) };
+  if (live?.data) return { data: conceal(live.data), ...toVersion(live.metadata) };
   const deleted = matching(reply, 404, secretReply)?.data;
   if (deleted?.data === null) return { version: deleted.metadata.version, byProvider: false };
   throw reply.failure();

@@ -12,13 +12,11 @@ export interface Mount {
   accessor: string | undefined;
 }
 
-const mountReply = v.object({
-  data: v.object({
-    path: v.string(),
-    type: v.string(),
-    accessor: v.optional(v.string()),
-    options: v.nullish(v.object({ version: v.optional(v.string()) })),
-  }),
+const mountInfo = v.object({
+  path: v.string(),
+  type: v.string(),
+  accessor: v.optional(v.string()),
+  options: v.nullish(v.object({ version: v.optional(v.string()) })),
 });
 
 const holds = (mount: string, path: string): boolean => `${path}/`.startsWith(`${mount}/`);
@@ -55,7 +53,7 @@ export class Mounts {
 
 async function describeMount(vault: Vault, path: string): Promise<Mount> {
   const reply = await vault.read(`sys/internal/ui/mounts/${path}`);
-  const found = matching(reply, 200, mountReply)?.data;
+  const found = matching(reply, 200, v.object({ data: mountInfo }))?.data;
   if (!found) {
     const failure = reply.failure({ uncertain: false });
     if (failure.code !== "denied") throw failure;
@@ -76,4 +74,12 @@ async function describeMount(vault: Vault, path: string): Promise<Mount> {
     );
   }
   return { path: mountPath, type: found.type, version: found.options?.version, accessor: found.accessor };
+}
+
+/** The login method that has this accessor now, among those that the token may use. */
+export async function findAuthMount(vault: Vault, accessor: string): Promise<Mount | undefined> {
+  const listing = v.object({ data: v.object({ auth: v.record(v.string(), v.omit(mountInfo, ["path"])) }) });
+  const { auth } = (await vault.read("sys/internal/ui/mounts")).body(listing).data;
+  const [path, found] = Object.entries(auth).find(([, mount]) => mount.accessor === accessor) ?? [];
+  return found && { path: `auth/${path}`.replace(/\/$/, ""), type: found.type, version: undefined, accessor };
 }

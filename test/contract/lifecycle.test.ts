@@ -243,12 +243,21 @@ describe.each(ISSUERS)("$type", (entry) => {
     return;
   }
 
-  test("an expired token is dropped", async () => {
-    await space.apply({ ...encrypted, ...entry.lifetime });
-    rig.clock.offset = 58 * DAY;
-    expect((await space.plan({ ...encrypted, ...entry.lifetime })).action).toBe("none");
-    rig.clock.offset = 61 * DAY;
-    expect((await space.plan({ ...encrypted, ...entry.lifetime })).action).toBe("create");
+  test("a token is dropped once it has expired by its service's clock, however fast this machine's is", async () => {
+    const config = { ...encrypted, ...entry.lifetime };
+    await space.apply(config);
+    space.clockError = 61 * DAY;
+    expect((await space.plan(config)).action).toBe("none");
+    space.clockError = 0;
+    const serviceTime = (days) => async (call) => {
+      rig.clock.offset = days * DAY;
+      const real = await call.forward();
+      call.answer(real.status, real.body, { ...real.headers, date: new Date(rig.now()).toUTCString() });
+    };
+    rig.serviceProxy.failWhen(/./, serviceTime(58));
+    expect((await space.plan(config)).action).toBe("none");
+    rig.serviceProxy.failWhen(/./, serviceTime(61));
+    expect((await space.plan(config)).action).toBe("create");
   });
 
   test("rotation follows the time of the refresh, and says why", async () => {

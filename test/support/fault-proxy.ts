@@ -71,7 +71,7 @@ export async function startProxy(target, { delayMs = 0 } = {}) {
           proxy: false,
         });
         entry.reply = await real.text();
-        const kept = [...real.headers].filter(([name]) => /^(x-|content-type|retry-after|location)/.test(name));
+        const kept = [...real.headers].filter(([name]) => /^(x-|content-type|date|retry-after|location)/.test(name));
         return { status: real.status, body: entry.reply, headers: Object.fromEntries(kept) };
       },
       answer(status, text, replyHeaders) {

@@ -76,11 +76,10 @@ export async function startGitea() {
     password,
     api,
     stop,
-    async addUser() {
-      const name = unique("user");
+    async addUser(name = unique("user"), mailbox = name) {
       await api("POST", "admin/users", {
         username: name,
-        email: `${name}@example.com`,
+        email: `${mailbox}@example.com`,
         password,
         must_change_password: false,
       });

@@ -21,12 +21,18 @@ function standIn(start, { parent, args = {}, env }) {
       live: (given) => server.live(given[parent]),
       revoke: (_, id) => server.revoke(id),
       removeParent: (given) => server.removeParent(given[parent]),
+      restoreParent: (given) => server.addParentAs(given[parent]),
+      plant(given, id) {
+        server.addParentAs(given[parent]);
+        server.plant(given[parent], id);
+      },
     };
   };
 }
 
 /**
- * Each kind of token, for the contract suite. `start` gives the service and the test's own view of it.
+ * Each kind of token, for the contract suite. `start` gives the service and the test's own view of it, where
+ * `plant` makes a token by hand, of a given id if the service allows.
  * `change` is a change of arguments, `respelt` two spellings of the same ones, and `lifetime` gives 60 days.
  */
 export const ISSUERS = [
@@ -78,6 +84,11 @@ export const ISSUERS = [
         },
         revoke: (args, id) => vault.api("POST", `${role(args)}/secret-id-accessor/destroy`, { secret_id_accessor: id }),
         removeParent: (args) => vault.api("DELETE", role(args)),
+        restoreParent: (args) => vault.api("POST", role(args), { token_type: "batch" }),
+        async plant(args) {
+          await vault.api("POST", role(args), {});
+          await vault.api("POST", `${role(args)}/secret-id`, {});
+        },
         stop() {},
       };
     },
@@ -104,6 +115,16 @@ export const ISSUERS = [
         works: async (token) => (await gitea.api("GET", "user", undefined, `token ${token}`)).status === 200,
         revoke: ({ username }, id) => gitea.api("DELETE", `users/${username}/tokens/${id}`),
         removeParent: ({ username }) => gitea.api("DELETE", `admin/users/${username}`),
+        restoreParent: ({ username }) => gitea.addUser(username),
+        // Ids count up, so tokens are made until one has this id or a later one.
+        async plant({ username }, id) {
+          await gitea.addUser(username);
+          for (;;) {
+            const { body } = await gitea.api("POST", `users/${username}/tokens`, { name: "ci", scopes: ["read:user"] });
+            if (body.id >= Number(id)) return;
+            await gitea.api("DELETE", `users/${username}/tokens/${body.id}`);
+          }
+        },
       };
     },
   },

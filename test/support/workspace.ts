@@ -50,6 +50,8 @@ export class Workspace {
   /** Each is `{ state, privateState, tainted }`. */
   current = null;
   deposed = [];
+  /** How far this machine's clock is ahead of the services'. */
+  clockError = 0;
   /** All that the provider has handed to the CLI. */
   transcript = [];
 
@@ -133,16 +135,19 @@ export class Workspace {
     });
   }
 
-  async #command(work) {
+  /** A provider process, as the CLI starts one. */
+  newEngine() {
     const { entry, env, now } = this.rig;
-    this.engine = new Engine(
-      entry.provider,
-      { env: { HOME: "/nonexistent", ...env, ...this.env }, platform: "linux", now },
-      () => false,
-    );
-    this.engine.configure(this.settings);
+    const environment = { env: { HOME: "/nonexistent", ...env, ...this.env }, platform: "linux" };
+    const engine = new Engine(entry.provider, { ...environment, now: () => now() + this.clockError }, () => false);
+    engine.configure(this.settings);
+    return engine;
+  }
+
+  async #command(work) {
+    this.engine = this.newEngine();
     const failed = Symbol("failed");
-    const run = { type: entry.type, diagnostics: [] };
+    const run = { type: this.rig.entry.type, diagnostics: [] };
     run.take = (outcome) => {
       this.transcript.push(outcome);
       run.diagnostics.push(...outcome.diagnostics.list);
@@ -178,6 +183,7 @@ export class Workspace {
   async #plan(run, extra) {
     const config = { ...this.args, ...extra };
     run.take({ diagnostics: this.engine.validate(run.type, config) });
+    let privateState = {};
     if (this.current && !this.current.tainted) {
       const plan = run.take(
         await this.engine.plan(run.type, { prior: this.state, config, privateState: this.current.privateState }),
@@ -186,9 +192,10 @@ export class Workspace {
         run.action = Bun.deepEquals(plan.state, this.state) ? "none" : "update";
         return plan;
       }
+      ({ privateState } = plan);
     }
     run.action = this.current ? "replace" : "create";
-    return run.take(await this.engine.plan(run.type, { prior: null, config, privateState: {} }));
+    return run.take(await this.engine.plan(run.type, { prior: null, config, privateState }));
   }
 
   async #change(run, prior, planned, privateState = {}) {

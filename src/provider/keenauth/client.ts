@@ -2,9 +2,12 @@
 import * as v from "valibot";
 import { matching } from "../../core/http.ts";
 import type { Attributes } from "../framework/schema.ts";
-import { Api, type ApiReply, bearer, CONNECTION_SETTINGS, missing, path, setting } from "../token/api.ts";
 import type { Context } from "../token/context.ts";
-import { type Minted, minted, plaintext, time, tokenId } from "../token/issuer.ts";
+import { Api, bearer, path } from "../token/issuer/api.ts";
+import type { ApiReply } from "../token/issuer/api-reply.ts";
+import type { Minted } from "../token/issuer/issuer.ts";
+import { minted, plaintext, time, tokenId } from "../token/issuer/replies.ts";
+import { CONNECTION_SETTINGS, missing, secretSetting, setting } from "../token/issuer/settings.ts";
 
 export const SETTINGS = {
   base_url: {
@@ -37,16 +40,17 @@ const notFound = (reply: ApiReply): boolean => refusedAs(reply, 404, "not_found"
 export class Keenauth {
   private constructor(private readonly api: Api) {}
 
-  static of(context: Context): Promise<Keenauth> {
-    return context.once(Keenauth, async () => {
-      const given = context.settings(SETTINGS);
-      const baseUrl = setting(context, given.base_url, "KEENAUTH_BASE_URL") ?? missing("base_url", "KEENAUTH_BASE_URL");
-      const key = setting(context, given.api_key, "KEENAUTH_API_KEY") ?? missing("api_key", "KEENAUTH_API_KEY");
-      const settings = { address: "base_url or KEENAUTH_BASE_URL", credential: "api_key or KEENAUTH_API_KEY" };
-      return new Keenauth(
-        await Api.open({ ...given, name: "Keenauth", baseUrl, settings, headers: bearer(key) }, context),
-      );
-    });
+  static async open(context: Context): Promise<Keenauth> {
+    const given = context.settings(SETTINGS);
+    const baseUrl = setting(context, given.base_url, "KEENAUTH_BASE_URL") ?? missing("base_url", "KEENAUTH_BASE_URL");
+    const key = secretSetting(context, given.api_key, "KEENAUTH_API_KEY") ?? missing("api_key", "KEENAUTH_API_KEY");
+    const settings = { address: "base_url or KEENAUTH_BASE_URL", credential: "api_key or KEENAUTH_API_KEY" };
+    const connection = { ...given, name: "Keenauth", baseUrl, settings, authorization: bearer(key) };
+    return new Keenauth(await Api.open(connection, context));
+  }
+
+  get address(): string {
+    return this.api.address;
   }
 
   async createDirectory(name: string): Promise<Directory> {

@@ -21,7 +21,7 @@ export const directory: Resource<Context> = {
   },
 
   async create({ planned }, { context }) {
-    const keenauth = await Keenauth.of(context);
+    const keenauth = await Keenauth.open(context);
     const state = await keenauth.createDirectory(String(planned.name)).catch((error: unknown) => {
       if (!(error instanceof Failure && error.uncertain)) throw error;
       throw new Failure(error.message, "The directory may have been made: if Keenauth shows it, import it.");
@@ -30,19 +30,19 @@ export const directory: Resource<Context> = {
   },
 
   async read({ state: { id } }, { context }) {
-    const keenauth = await Keenauth.of(context);
+    const keenauth = await Keenauth.open(context);
     const state = await keenauth.readDirectory(String(id));
     return state && { state, privateState: {} };
   },
 
   async update({ planned: { id, name } }, { context }) {
-    const keenauth = await Keenauth.of(context);
+    const keenauth = await Keenauth.open(context);
     await keenauth.renameDirectory(String(id), String(name));
     return { state: {}, privateState: {} };
   },
 
   async delete({ state: { id } }, { context }) {
-    const keenauth = await Keenauth.of(context);
+    const keenauth = await Keenauth.open(context);
     await keenauth.deleteDirectory(String(id));
   },
 

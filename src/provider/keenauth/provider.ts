@@ -1,4 +1,4 @@
-import { tokenProvider } from "../token/resource.ts";
+import { tokenProvider } from "../token/provider.ts";
 import { directory } from "./directory.ts";
 import { directoryToken } from "./directory-token.ts";
 

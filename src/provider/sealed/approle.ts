@@ -1,13 +1,17 @@
 import * as v from "valibot";
-import { Failure } from "../../core/failure.ts";
-import { matching } from "../../core/http.ts";
+import { Failure, failedWith } from "../../core/failure.ts";
+import { matching, serverTime } from "../../core/http.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import { shellWord } from "../../core/text.ts";
 import { timestamp } from "../../core/time.ts";
 import { cleanPath } from "../../vault/kv-path.ts";
+import { findAuthMount, type Mount } from "../../vault/mounts.ts";
 import { wholeNumber } from "../framework/validate.ts";
+import { vaultName } from "../token/context.ts";
 import { VAULT_TTL, wholeSeconds } from "../token/durations.ts";
-import { defineService, minted, plaintext, sameName, time, tokenId } from "../token/issuer.ts";
+import type { Found, TokenRef } from "../token/issuer/issuer.ts";
+import { hasExpired, isSameToken, minted, plaintext, time, tokenId } from "../token/issuer/replies.ts";
+import { defineService, sameName } from "../token/issuer/service.ts";
 
 const MARKER_KEY = "sealed_marker";
 /** Vault says these with a 404 or a 500. */
@@ -15,7 +19,6 @@ const GONE = /role .* does not exist|failed to find accessor entry/;
 
 const lookedUp = v.object({
   data: v.object({
-    creation_time: time,
     expiration_time: time,
     secret_id_ttl: v.number(),
     metadata: v.nullish(v.record(v.string(), v.string()), {}),
@@ -23,8 +26,15 @@ const lookedUp = v.object({
 });
 
 const mountName = (mount: string): string => cleanPath(mount).replace(/^auth\//, "");
+
+/** A secret id's parent is its role's path. */
 const rolePath = ({ mount, role_name: role }: { mount: string; role_name: string }): string =>
-  `auth/${mountName(mount)}/role/${role}`;
+  `auth/${mountName(mount)}/role/${role.toLowerCase()}`;
+
+function splitRolePath(path: string): { mount_point: string; role_name: string } {
+  const [, mount = "", role = ""] = /^auth\/(.+)\/role\/(.+)$/.exec(path) ?? [];
+  return { mount_point: mount, role_name: role };
+}
 
 function checkRoleName(name: string): void {
   if (!/^\w([\w.-]*\w)?$/.test(name)) throw new Failure("It must be letters, digits, and _ . or - between them.");
@@ -91,25 +101,53 @@ export const approle = defineService({
       check: checkMetadata,
     },
   },
+  parentArguments: ["mount", "role_name"],
+  parent: rolePath,
   lifetime: ({ ttl }) => (typeof ttl === "string" ? wholeSeconds(ttl) : "unknown"),
 
   async connect(context) {
     const vault = await context.vault();
-    const byAccessor = (role: string, action: "lookup" | "destroy", id: string) =>
-      vault.write(
-        `${role}/secret-id-accessor/${action}`,
-        { secret_id_accessor: id },
+    const byAccessor = (action: "Lookup" | "Destroy", role: string, id: string) =>
+      vault.command(
+        `approleSecretAccessor${action}`,
+        { ...splitRolePath(role), secret_id_accessor: id },
         { repeatable: true, expect: GONE },
       );
 
-    async function lookUp(role: string, id: string): Promise<v.InferOutput<typeof lookedUp>["data"] | undefined> {
-      const reply = await byAccessor(role, "lookup", id);
-      const found = matching(reply, 200, lookedUp)?.data;
-      if (!found && !reply.says(GONE)) throw reply.failure();
-      return found;
+    async function lookUp(role: string, id: string): Promise<Found | null> {
+      const reply = await byAccessor("Lookup", role, id);
+      // A role that was deleted and made again answers 204 for its former secret ids.
+      if (reply.status === 204 || reply.says(GONE)) return null;
+      const { secret_id_ttl: ttl, expiration_time: expiry, metadata } = reply.body(lookedUp).data;
+      const expiresAt = ttl > 0 ? expiry : null;
+      return { valid: !hasExpired(expiresAt, reply), expiresAt, marker: metadata[MARKER_KEY] ?? null, parent: role };
+    }
+
+    /** The mount at the role's path, or the recorded one if `vault auth move` has taken that elsewhere. */
+    async function mountOf({ parent, serverId }: Pick<TokenRef, "parent" | "serverId">): Promise<Mount> {
+      const atPath = vault.mountOf(parent);
+      const accessor = await atPath.then(
+        (mount) => mount.accessor,
+        () => undefined,
+      );
+      if (serverId === null || accessor === serverId) return atPath;
+      return (await findAuthMount(vault, serverId)) ?? atPath;
+    }
+
+    async function lookUpAfterMove(token: TokenRef): Promise<Found | null> {
+      try {
+        const { path } = await mountOf(token);
+        return await lookUp(`${path}/role/${splitRolePath(token.parent).role_name}`, token.id);
+      } catch (error) {
+        if (!failedWith(error, "denied", "wrong-path")) throw error;
+        const cure = `${error.cure} If the mount was disabled, remove this resource with \`tofu state rm\`.`;
+        throw new Failure(error.problem, cure);
+      }
     }
 
     return {
+      address: vaultName(vault),
+      serverId: async (token) => (await mountOf(token)).accessor ?? null,
       async mint(args, marker) {
         const body = {
           ttl: args.ttl === null ? undefined : wholeSeconds(args.ttl),
@@ -124,7 +162,7 @@ export const approle = defineService({
           const refusal = REFUSALS.find(([pattern]) => reply.says(pattern))?.[1];
           throw refusal ? new Failure(`Vault refused a secret id for ${rolePath(args)}. ${refusal}`) : reply.failure();
         }
-        const now = vault.now();
+        const now = serverTime(reply) ?? vault.now();
         return minted(
           id,
           reply.json,
@@ -136,27 +174,28 @@ export const approle = defineService({
           }),
         );
       },
-      async inspect(args, id) {
-        const found = await lookUp(rolePath(args), id);
-        return found ? { expiresAt: found.secret_id_ttl > 0 ? found.expiration_time : null } : null;
+      async find(token) {
+        const atPath = await lookUp(token.parent, token.id).catch((error: unknown) => {
+          if (!failedWith(error, "denied", "wrong-path")) throw error;
+        });
+        const found = atPath ?? (await lookUpAfterMove(token));
+        return found && isSameToken(token, found) ? found : null;
       },
-      async revoke(args, id) {
-        const reply = await byAccessor(rolePath(args), "destroy", id);
-        if (reply.status !== 204 && !reply.says(GONE)) throw reply.failure();
+      async revoke({ parent, id }) {
+        const reply = await byAccessor("Destroy", parent, id);
+        if (!reply.says(GONE)) reply.requireEmpty();
       },
       marks: true,
       async suspects(args, marker) {
         const ids = await vault.list(`${rolePath(args)}/secret-id`);
-        const found = await mapInParallel(ids, async (id) => ({ id, entry: await lookUp(rolePath(args), id) }));
-        return found.flatMap(({ id, entry }) =>
-          entry?.metadata[MARKER_KEY] === marker ? { id, createdAt: entry.creation_time, ours: true } : [],
-        );
+        const found = await mapInParallel(ids, (id) => lookUp(rolePath(args), id));
+        return ids.filter((_, index) => found[index]?.marker === marker).map((id) => ({ id, ours: true }));
       },
-      revokeCommand(args, id) {
+      revokeCommand({ parent, id }) {
         const { namespace } = vault.settings;
         const words = [
           ...(namespace ? [`-namespace=${namespace}`] : []),
-          `${rolePath(args)}/secret-id-accessor/destroy`,
+          `${parent}/secret-id-accessor/destroy`,
           `secret_id_accessor=${id}`,
         ];
         return `vault write ${words.map(shellWord).join(" ")}`;

@@ -1,21 +1,15 @@
 import * as v from "valibot";
 import { Failure } from "../../core/failure.ts";
 import { matching } from "../../core/http.ts";
-import { Secret } from "../../core/secret.ts";
+import type { Secret } from "../../core/secret.ts";
+import { Memo } from "../framework/memo.ts";
 import type { Attributes } from "../framework/schema.ts";
 import { someWords, wholeNumber } from "../framework/validate.ts";
-import { Api, bearer, CONNECTION_SETTINGS, httpsUnlessGiven, missing, path, setting } from "../token/api.ts";
 import type { Context } from "../token/context.ts";
-import {
-  checkId,
-  defineService,
-  lifetimeInDays,
-  minted,
-  optionalTime,
-  plaintext,
-  time,
-  tokenId,
-} from "../token/issuer.ts";
+import { Api, bearer, path } from "../token/issuer/api.ts";
+import { hasExpired, isSameToken, minted, optionalTime, plaintext, time, tokenId } from "../token/issuer/replies.ts";
+import { checkId, defineService, lifetimeInDays } from "../token/issuer/service.ts";
+import { CONNECTION_SETTINGS, httpsUnlessGiven, missing, secretSetting, setting } from "../token/issuer/settings.ts";
 
 const SETTINGS = {
   domain: { type: "string", description: "The tenant's domain. Defaults to `AUTH0_DOMAIN`." },
@@ -47,37 +41,38 @@ async function openApi(context: Context): Promise<Api> {
   const settings = { address: "auth0.domain or AUTH0_DOMAIN", credential: "the Auth0 client or API token" };
   const connection = { ...given, name: "Auth0", baseUrl, settings };
 
-  async function logIn(): Promise<string> {
+  async function logIn(): Promise<Secret> {
     const id =
       setting(context, given.client_id, "AUTH0_CLIENT_ID") ??
       missing("auth0.client_id", "AUTH0_API_TOKEN or AUTH0_CLIENT_ID");
     const secret =
-      setting(context, given.client_secret, "AUTH0_CLIENT_SECRET") ??
+      secretSetting(context, given.client_secret, "AUTH0_CLIENT_SECRET") ??
       missing("auth0.client_secret", "AUTH0_CLIENT_SECRET");
-    const anonymous = await Api.open({ ...connection, headers: {} }, context);
+    const anonymous = await Api.open(connection, context);
     const audience = setting(context, given.audience, "AUTH0_AUDIENCE") ?? `${anonymous.address}/api/v2/`;
-    const reply = await anonymous.call("POST", "/oauth/token", {
-      grant_type: "client_credentials",
-      client_id: id,
-      client_secret: new Secret(secret),
-      audience,
-    });
-    return reply.body(200, v.object({ access_token: v.string() }), {
+    const grant = { grant_type: "client_credentials", client_id: id, client_secret: secret, audience };
+    const reply = await anonymous.call("POST", "/oauth/token", grant, { repeatable: true });
+    return reply.body(200, v.object({ access_token: plaintext }), {
       403: "Check the audience, and that the client may use the Management API.",
     }).access_token;
   }
 
-  const token = setting(context, given.api_token, "AUTH0_API_TOKEN") ?? (await logIn());
-  return Api.open({ ...connection, headers: bearer(token) }, context);
+  // A client in the configuration outranks a token in the environment.
+  const clientIsConfigured = !given.api_token && (given.client_id || given.client_secret);
+  const token = clientIsConfigured ? undefined : secretSetting(context, given.api_token, "AUTH0_API_TOKEN");
+  return Api.open({ ...connection, authorization: bearer(token ?? (await logIn())) }, context);
 }
 
-async function listTokens(api: Api, connection: string): Promise<v.InferOutput<typeof list>> {
+type Listed = v.InferOutput<typeof list>[number] & { valid: boolean };
+
+async function listTokens(api: Api, connection: string): Promise<Listed[]> {
   const reply = await api.call("GET", tokensOf(connection));
   if (matching(reply, 404, v.object({ errorCode: v.literal("inexistent_connection") }))) return [];
   // A wrong address gives the same bare 404 as a connection whose SCIM was turned off.
-  return reply.body(200, list, {
+  const tokens = reply.body(200, list, {
     404: "Check the domain. If SCIM was turned off for the connection, remove this resource with `tofu state rm`.",
   });
+  return tokens.map((token) => ({ ...token, valid: !hasExpired(token.valid_until, reply) }));
 }
 
 export const auth0 = defineService({
@@ -100,14 +95,18 @@ export const auth0 = defineService({
       check: wholeNumber(1, 3650),
     },
   },
+  parentArguments: ["connection_id"],
+  parent: (args) => args.connection_id,
   lifetime: lifetimeInDays,
 
   async connect(context) {
     const api = await openApi(context);
     const revokeCommand = (connection: string, id: string) =>
-      api.deleteCommand(tokenPath(connection, id), "Authorization: Bearer $AUTH0_API_TOKEN");
+      api.deleteCommand(tokenPath(connection, id), "AUTH0_API_TOKEN");
+    const lists = new Memo<string, Listed[]>();
 
     return {
+      address: api.address,
       async mint({ connection_id: connection, scopes, expires_in_days: days }) {
         const reply = await api.call("POST", tokensOf(connection), {
           scopes: scopes ?? undefined,
@@ -120,10 +119,8 @@ export const auth0 = defineService({
               `  # made at ${held.created_at}, valid until ${held.valid_until ?? "revoked"}\n  ${revokeCommand(connection, held.token_id)}`,
           );
           throw new Failure(
-            [
-              `The connection ${connection} has no room for another token (HTTP 409). Revoke one that is not in use, then apply again.`,
-              ...lines,
-            ].join("\n"),
+            `The connection ${connection} has no room for another token (HTTP 409).`,
+            ["Revoke one that is not in use, then apply again.", ...lines].join("\n"),
           );
         }
         const hints = {
@@ -137,12 +134,13 @@ export const auth0 = defineService({
           expiresAt: made.valid_until,
         }));
       },
-      async inspect({ connection_id: connection }, id) {
-        const tokens = await context.once(`Auth0 tokens of ${connection}`, () => listTokens(api, connection));
-        const found = tokens.find((token) => token.token_id === id);
-        return found ? { expiresAt: found.valid_until } : null;
+      async find(token) {
+        const pick = (tokens: Listed[]) => tokens.find(({ token_id: id }) => id === token.id);
+        const listed = await lists.find(token.parent, () => listTokens(api, token.parent), pick);
+        if (!listed || !isSameToken(token, { createdAt: listed.created_at })) return null;
+        return { valid: listed.valid, expiresAt: listed.valid_until };
       },
-      async revoke({ connection_id: connection }, id) {
+      async revoke({ parent: connection, id }) {
         const reply = await api.call("DELETE", tokenPath(connection, id));
         const gone =
           reply.status === 404 && !(await listTokens(api, connection)).some((token) => token.token_id === id);
@@ -157,7 +155,7 @@ export const auth0 = defineService({
           ours: false,
         }));
       },
-      revokeCommand: ({ connection_id: connection }, id) => revokeCommand(connection, id),
+      revokeCommand: ({ parent, id }) => revokeCommand(parent, id),
     };
   },
 });

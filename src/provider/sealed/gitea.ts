@@ -1,14 +1,28 @@
 import * as v from "valibot";
 import { Failure } from "../../core/failure.ts";
-import { matching } from "../../core/http.ts";
-import { mapInParallel } from "../../core/parallel.ts";
+import { serverTime } from "../../core/http.ts";
 import { Secret } from "../../core/secret.ts";
 import { shellWord } from "../../core/text.ts";
 import { timestamp } from "../../core/time.ts";
+import { Memo } from "../framework/memo.ts";
 import type { Attributes } from "../framework/schema.ts";
 import { plainText, someWords } from "../framework/validate.ts";
-import { Api, type ApiReply, CONNECTION_SETTINGS, missing, path, setting } from "../token/api.ts";
-import { checkId, defineService, minted, plaintext, sameName, time, tokenId } from "../token/issuer.ts";
+import { Api, path } from "../token/issuer/api.ts";
+import type { TokenRef } from "../token/issuer/issuer.ts";
+import { isSameToken, markerIn, minted, plaintext, tokenId } from "../token/issuer/replies.ts";
+import { checkId, defineService, sameName } from "../token/issuer/service.ts";
+import { CONNECTION_SETTINGS, missing, secretSetting, setting } from "../token/issuer/settings.ts";
+import {
+  confirmAccess,
+  currentName,
+  findUser,
+  type Listing,
+  listTokens,
+  notFound,
+  requireWhole,
+  tokensOf,
+  type User,
+} from "./gitea-api.ts";
 
 const SETTINGS = {
   base_url: { type: "string", description: "Gitea's address, without `/api/v1`. Defaults to `GITEA_BASE_URL`." },
@@ -21,52 +35,11 @@ const SETTINGS = {
   ...CONNECTION_SETTINGS,
 } as const satisfies Attributes;
 
-const PAGE_SIZE = 50;
-const LIST_TRIES = 3;
-
-const page = v.array(v.object({ id: tokenId, name: v.string(), created_at: time }));
-type Listed = Map<string, v.InferOutput<typeof page>[number]>;
-
-const tokensOf = (user: string): string => path`/api/v1/users/${user}/tokens`;
-
-/** Gitea's own errors point to its API's documentation. */
-const notFound = (reply: ApiReply): boolean =>
-  matching(reply, 404, v.object({ message: v.string(), url: v.pipe(v.string(), v.endsWith("/api/swagger")) })) !==
-  undefined;
-
-/** Gitea also answers 404 for a user whom the caller may not see. Only the owner and administrators see every token. */
-async function confirmAccess(api: Api, user: string): Promise<void> {
-  const caller = (await api.call("GET", "/api/v1/user")).body(
-    200,
-    v.object({ login: v.string(), is_admin: v.boolean() }),
-  );
-  if (caller.is_admin || sameName(caller.login, user)) return;
-  throw new Failure(
-    `${caller.login} may not manage ${user}'s tokens.`,
-    "Set GITEA_USERNAME to that user or an administrator.",
-  );
-}
-
-/** There is no read by id, so a token is gone only if a whole list lacks it. One that shifted between pages may not be whole. */
-async function listTokens(api: Api, user: string): Promise<Listed> {
-  const fetchPage = (number: number) => api.call("GET", `${tokensOf(user)}?limit=${PAGE_SIZE}&page=${number}`);
-  for (let tries = 0; tries < LIST_TRIES; tries++) {
-    const first = await fetchPage(1);
-    if (notFound(first)) return confirmAccess(api, user).then(() => new Map());
-    const total = first.headers.get("x-total-count");
-    // The server may cap a page below our limit.
-    const size = first.body(200, page).length;
-    const later = Array.from({ length: size && Math.ceil(Number(total) / size) - 1 }, (_, index) => index + 2);
-    const replies = [first, ...(await mapInParallel(later, fetchPage))];
-    const tokens: Listed = new Map(replies.flatMap((reply) => reply.body(200, page)).map((token) => [token.id, token]));
-    if (replies.every((reply) => reply.headers.get("x-total-count") === String(tokens.size))) return tokens;
-  }
-  throw new Failure(`Gitea's list of ${user}'s tokens kept changing, or a proxy drops X-Total-Count.`, "Try again.");
-}
+const tokenPath = ({ parent, id }: TokenRef): string => tokensOf(parent) + path`/${id}`;
 
 export const gitea = defineService({
   resource: "sealed_gitea_token",
-  description: "A Gitea user's access token. It never expires, so `rotate_before_days` is refused.",
+  description: "A Gitea user's access token. It never expires, so rotate it with `rotate_after_days`.",
   checkedAgainst: "a real Gitea",
   revokeHint: "in Gitea, under Settings, Applications.",
   settings: { gitea: { type: "object", description: "For `sealed_gitea_token`.", attributes: SETTINGS } },
@@ -86,52 +59,78 @@ export const gitea = defineService({
     },
     scopes: { type: "set", description: "Such as `read:repository`.", required: true, check: someWords },
   },
+  parentArguments: ["username"],
+  parent: (args) => args.username.toLowerCase(),
   lifetime: () => "never",
 
   async connect(context) {
     const given = context.settings(SETTINGS, "gitea");
     const baseUrl = setting(context, given.base_url, "GITEA_BASE_URL") ?? missing("gitea.base_url", "GITEA_BASE_URL");
     const login = setting(context, given.username, "GITEA_USERNAME") ?? missing("gitea.username", "GITEA_USERNAME");
-    const password = setting(context, given.password, "GITEA_PASSWORD") ?? missing("gitea.password", "GITEA_PASSWORD");
-    const headers = {
-      Authorization: new Secret(`Basic ${Buffer.from(`${login}:${password}`).toString("base64")}`),
-    };
+    const password =
+      secretSetting(context, given.password, "GITEA_PASSWORD") ?? missing("gitea.password", "GITEA_PASSWORD");
+    const authorization = new Secret(`Basic ${Buffer.from(`${login}:${password.reveal()}`).toString("base64")}`);
     const settings = { address: "gitea.base_url or GITEA_BASE_URL", credential: "gitea.password or GITEA_PASSWORD" };
-    const api = await Api.open({ ...given, name: "Gitea", baseUrl, settings, headers }, context);
+    const api = await Api.open({ ...given, name: "Gitea", baseUrl, settings, authorization }, context);
+
+    const users = new Memo<string, User | null>();
+    const userOf = (name: string) => users.get(name, () => findUser(api, name));
+    const parentId = async (name: string) => (await userOf(name))?.id ?? null;
+    const listings = new Memo<string, Listing>();
+
+    async function lookUp(user: string, id: string) {
+      const list = () => listTokens(api, user);
+      const listed = await listings.find(user, list, ({ tokens }) => tokens.get(id));
+      if (!listed) requireWhole(await listings.get(user, list), user);
+      return listed;
+    }
 
     return {
+      address: api.address,
+      parentId,
       async mint({ username, name, scopes }, marker) {
+        const current = (await userOf(username.toLowerCase()))?.login ?? username;
+        if (!sameName(current, username))
+          throw new Failure(`${username} was renamed to ${current}.`, "Correct username.");
         const reply = await api.call("POST", tokensOf(username), { name: `${name}-${marker}`, scopes });
         const { id } = reply.body(201, v.object({ id: tokenId }), {
           400: "Check scopes, such as read:repository.",
           404: "Check username.",
         });
         // The reply's created_at is the year 1.
-        const createdAt = timestamp(context.environment.now());
+        const createdAt = timestamp(serverTime(reply) ?? context.environment.now());
         return minted(id, reply.json, v.object({ sha1: plaintext }), ({ sha1 }) => ({
           secret: sha1,
           createdAt,
           expiresAt: null,
         }));
       },
-      async inspect({ username }, id) {
-        const tokens = await context.once(`Gitea tokens of ${username}`, () => listTokens(api, username));
-        return tokens.has(id) ? { expiresAt: null } : null;
+      async find(token) {
+        let user: string | null = token.parent;
+        let listed = await lookUp(user, token.id);
+        if (!listed) {
+          user = await currentName(api, await userOf(token.parent), token);
+          if (user !== null && !sameName(user, token.parent)) listed = await lookUp(user, token.id);
+        }
+        const marker = listed && markerIn(listed.name);
+        if (!user || !listed || !isSameToken(token, { marker, createdAt: listed.created_at })) return null;
+        const userId = token.parentId ?? (await parentId(user).catch(() => null));
+        return { valid: true, expiresAt: null, marker, parent: user, parentId: userId };
       },
-      async revoke({ username }, id) {
-        const reply = await api.call("DELETE", tokensOf(username) + path`/${id}`);
-        if (notFound(reply)) await confirmAccess(api, username);
+      async revoke(token) {
+        const reply = await api.call("DELETE", tokenPath(token));
+        if (notFound(reply)) await confirmAccess(api, token.parent);
         else if (reply.status !== 204) throw reply.failure();
       },
       marks: true,
       async suspects({ username, name }, marker) {
-        const tokens = [...(await listTokens(api, username)).values()].filter(
-          (token) => token.name === `${name}-${marker}`,
-        );
-        return tokens.map(({ id, created_at: createdAt }) => ({ id, createdAt, ours: true }));
+        const listing = await listTokens(api, username);
+        const found = listing.tokens.values().find((token) => token.name === `${name}-${marker}`);
+        if (!found) requireWhole(listing, username);
+        return found ? [{ id: found.id, ours: true }] : [];
       },
-      revokeCommand: ({ username }, id) =>
-        `curl -fsS -X DELETE -u ${shellWord(login)} ${shellWord(api.address + tokensOf(username) + path`/${id}`)}`,
+      revokeCommand: (token) =>
+        `curl -fsS -X DELETE -u ${shellWord(login)} ${shellWord(api.address + tokenPath(token))}`,
     };
   },
 });

@@ -1,4 +1,4 @@
-import { tokenProvider } from "../token/resource.ts";
+import { tokenProvider } from "../token/provider.ts";
 import { approle } from "./approle.ts";
 import { auth0 } from "./auth0.ts";
 import { gitea } from "./gitea.ts";

@@ -4,27 +4,21 @@ import { matching } from "../../core/http.ts";
 import { DAY_MS, timestamp } from "../../core/time.ts";
 import type { Attributes } from "../framework/schema.ts";
 import { plainText, wholeNumber } from "../framework/validate.ts";
+import { Api, bearer, path } from "../token/issuer/api.ts";
+import type { ApiReply } from "../token/issuer/api-reply.ts";
+import type { Suspect } from "../token/issuer/issuer.ts";
 import {
-  Api,
-  type ApiReply,
-  bearer,
-  CONNECTION_SETTINGS,
-  httpsUnlessGiven,
-  missing,
-  path,
-  setting,
-} from "../token/api.ts";
-import {
-  checkId,
-  defineService,
-  lifetimeInDays,
+  hasExpired,
+  isSameToken,
+  markerIn,
   minted,
   optionalTime,
   plaintext,
-  type Suspect,
   time,
   tokenId,
-} from "../token/issuer.ts";
+} from "../token/issuer/replies.ts";
+import { checkId, defineService, lifetimeInDays } from "../token/issuer/service.ts";
+import { CONNECTION_SETTINGS, httpsUnlessGiven, missing, secretSetting, setting } from "../token/issuer/settings.ts";
 
 const SETTINGS = {
   hostname: { type: "string", description: "Defaults to `TFE_HOSTNAME`, then to `app.terraform.io`." },
@@ -49,11 +43,12 @@ const team = document({
 const newToken = document({
   attributes: v.object({ token: plaintext, "created-at": time, "expired-at": optionalTime }),
 });
-const oldToken = document({ id: tokenId, attributes: v.object({ "expired-at": optionalTime }) });
+const oldToken = document({
+  id: tokenId,
+  attributes: v.object({ description: v.nullish(v.string()), "created-at": optionalTime, "expired-at": optionalTime }),
+});
 const page = v.object({
-  data: v.array(
-    v.object({ id: tokenId, attributes: v.object({ description: v.nullish(v.string()), "created-at": time }) }),
-  ),
+  data: v.array(v.object({ id: tokenId, attributes: v.object({ description: v.nullish(v.string()) }) })),
   meta: v.optional(v.object({ pagination: v.object({ "next-page": v.nullish(v.number()) }) })),
 });
 
@@ -77,12 +72,14 @@ export const tfe = defineService({
     },
     expires_in_days: { type: "number", description: "From 1 to 3650.", default: 365, check: wholeNumber(1, 3650) },
   },
+  parentArguments: ["team_id"],
+  parent: (args) => args.team_id,
   lifetime: lifetimeInDays,
 
   async connect(context) {
     const given = context.settings(SETTINGS, "tfe");
     const baseUrl = httpsUnlessGiven(setting(context, given.hostname, "TFE_HOSTNAME") ?? "app.terraform.io");
-    const token = setting(context, given.token, "TFE_TOKEN") ?? missing("tfe.token", "TFE_TOKEN");
+    const token = secretSetting(context, given.token, "TFE_TOKEN") ?? missing("tfe.token", "TFE_TOKEN");
     const settings = { address: "tfe.hostname or TFE_HOSTNAME", credential: "tfe.token or TFE_TOKEN" };
     const connection = {
       ...given,
@@ -90,7 +87,7 @@ export const tfe = defineService({
       baseUrl,
       settings,
       contentType: "application/vnd.api+json",
-      headers: bearer(token),
+      authorization: bearer(token),
     };
     const api = await Api.open(connection, context);
 
@@ -106,6 +103,7 @@ export const tfe = defineService({
     }
 
     return {
+      address: api.address,
       async mint({ team_id: teamId, description, expires_in_days: days }, marker) {
         const attributes = {
           description: `${description}-${marker}`,
@@ -128,13 +126,20 @@ export const tfe = defineService({
           }),
         );
       },
-      async inspect({ team_id: teamId }, id) {
-        const reply = await api.call("GET", tokenPath(id));
-        if (!notFound(reply)) return { expiresAt: reply.body(200, oldToken).data.attributes["expired-at"] };
-        await managedTeam(teamId);
-        return null;
+      async find(token) {
+        const reply = await api.call("GET", tokenPath(token.id));
+        if (notFound(reply)) return managedTeam(token.parent).then(() => null);
+        const {
+          description,
+          "created-at": createdAt,
+          "expired-at": expiresAt,
+        } = reply.body(200, oldToken).data.attributes;
+        const marker = description ? markerIn(description) : undefined;
+        return isSameToken(token, { marker, createdAt })
+          ? { valid: !hasExpired(expiresAt, reply), expiresAt, marker }
+          : null;
       },
-      async revoke({ team_id: teamId }, id) {
+      async revoke({ parent: teamId, id }) {
         const reply = await api.call("DELETE", tokenPath(id));
         if (notFound(reply)) await managedTeam(teamId);
         else if (reply.status !== 204) throw reply.failure();
@@ -150,14 +155,12 @@ export const tfe = defineService({
         for (let number = 1; number <= MAX_PAGES; number++) {
           const { data, meta } = (await api.call("GET", `${list}&page%5Bnumber%5D=${number}`)).body(200, page);
           const marked = data.filter((entry) => entry.attributes.description === `${description}-${marker}`);
-          found.push(
-            ...marked.map((entry) => ({ id: entry.id, createdAt: entry.attributes["created-at"], ours: true })),
-          );
+          found.push(...marked.map((entry) => ({ id: entry.id, ours: true })));
           if (!meta?.pagination["next-page"]) return found;
         }
         throw new Failure(`The list has over ${MAX_PAGES} pages.`);
       },
-      revokeCommand: (_, id) => api.deleteCommand(tokenPath(id), "Authorization: Bearer $TFE_TOKEN"),
+      revokeCommand: ({ id }) => api.deleteCommand(tokenPath(id), "TFE_TOKEN"),
     };
   },
 });

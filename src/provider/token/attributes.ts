@@ -1,7 +1,7 @@
 import { Failure } from "../../core/failure.ts";
 import { cleanPath, ENTITY_TEMPLATE, locate } from "../../vault/kv-path.ts";
 import type { Attributes, Known } from "../framework/schema.ts";
-import { plainText, wholeNumber } from "../framework/validate.ts";
+import { plainText } from "../framework/validate.ts";
 import type { Context } from "./context.ts";
 import { VAULT_TTL } from "./durations.ts";
 import { publicKey } from "./sinks/encrypted.ts";
@@ -27,7 +27,7 @@ async function sameKvPath(a: string, b: string, context: Context): Promise<boole
   return String(await locate(vault, first)) === String(await locate(vault, second));
 }
 
-/** What every token resource has, beside its service's arguments. */
+/** What every token resource has, whoever issues its token. */
 export const TOKEN_ATTRIBUTES = {
   public_key: {
     type: "string",
@@ -61,21 +61,13 @@ export const TOKEN_ATTRIBUTES = {
       field: { type: "string", description: "The key that holds the token.", default: "token", check: plainText(255) },
     },
   },
-  rotate_before_days: {
-    type: "number",
-    description: "Plan a replacement once expiry is this many days away.",
-    inPlace: true,
-    check: wholeNumber(1, 3650),
-  },
 
-  id: { type: "string", computed: true, description: "The service's own id for the token." },
   serial: {
     type: "number",
     computed: true,
     description: "A positive 31-bit number that differs for each token. Give it to a `*_wo_version` argument.",
   },
   created_at: { type: "string", computed: true, description: "When the token was made, in RFC 3339." },
-  expires_at: { type: "string", computed: true, description: "When it expires, in RFC 3339. Null if it never does." },
   encrypted_token: {
     type: "string",
     computed: true,

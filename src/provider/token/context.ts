@@ -3,8 +3,10 @@ import { Failure } from "../../core/failure.ts";
 import { AUTH_METHODS } from "../../vault/auth/login.ts";
 import { Vault } from "../../vault/client.ts";
 import { VAULT_OPTIONS } from "../../vault/options.ts";
+import { Memo } from "../framework/memo.ts";
 import { type Attribute, type Attributes, type Known, resolve } from "../framework/schema.ts";
 import { isKnown, isValues, type Values } from "../framework/values.ts";
+import type { Issuer } from "./issuer/issuer.ts";
 
 const snakeCase = (name: string): string => name.replaceAll("-", "_");
 
@@ -29,7 +31,10 @@ export const VAULT_SETTINGS = {
 
 /** What the resources of one provider process share. Each client is made when it is first needed. */
 export class Context {
-  readonly #made = new Map<unknown, unknown>();
+  /** By resource type. */
+  readonly issuers = new Memo<string, Issuer<unknown>>();
+  /** By ttl. */
+  readonly trialWraps = new Memo<number, void>();
   #vault: Promise<Vault> | undefined;
 
   constructor(
@@ -56,14 +61,13 @@ export class Context {
     return this.#vault;
   }
 
-  /** A client, or a list that many resources look in. A list stays right for a refresh: each token in state is older. */
-  once<T>(key: unknown, make: () => T): T {
-    if (!this.#made.has(key)) this.#made.set(key, make());
-    return this.#made.get(key) as T;
-  }
-
   async close(): Promise<void> {
     const vault = await this.#vault?.catch(() => undefined);
     await vault?.session.close();
   }
+}
+
+/** A Vault as state and messages name it. */
+export function vaultName({ settings: { address, namespace } }: Vault): string {
+  return namespace ? `${address} (namespace ${namespace})` : address;
 }

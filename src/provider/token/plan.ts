@@ -4,9 +4,9 @@ import type { Operation, Plan } from "../framework/resource.ts";
 import { isKnown, UNKNOWN, type Value, type Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Context } from "./context.ts";
-import type { Lifetime } from "./issuer.ts";
-import type { TokenPrivateState } from "./refresh.ts";
-import { NEVER_EXPIRES, rotationTime } from "./rotation.ts";
+import type { IssuerState } from "./issuer/attributes.ts";
+import type { TokenPrivateState } from "./issuer/refresh.ts";
+import { type Lifetime, NEVER_EXPIRES, rotationTime } from "./rotation.ts";
 import { KvSink } from "./sinks/kv.ts";
 
 const KV_PATH = "vault_kv";
@@ -37,7 +37,7 @@ export async function planExistingToken(
   { context, diagnostics }: Operation<Context>,
 ): Promise<void> {
   const { planned, replace } = plan;
-  const prior = plan.prior as TokenState;
+  const prior = plan.prior as IssuerState;
   const { refreshedAt, firstExpiry, kv, kvError } = plan.privateState as TokenPrivateState;
   const path = prior.vault_kv?.path;
 

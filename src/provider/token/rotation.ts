@@ -1,6 +1,8 @@
 import { DAY_MS } from "../../core/time.ts";
 import { AttributeFailure } from "../framework/diagnostics.ts";
-import type { Lifetime } from "./issuer.ts";
+
+/** A token's life in seconds, as far as its arguments tell. */
+export type Lifetime = number | "never" | "unknown";
 
 export const NEVER_EXPIRES =
   "This token never expires, so it would never rotate. Give it a lifetime where the service has them, or remove rotate_before_days.";
@@ -27,6 +29,6 @@ export function rotationTime(
   const asked = expiresAt - days * DAY_MS;
   const granted = firstExpiry - createdAt;
   // Plan could not check a lifetime that the service chose, or cut short by more than the rounding to a date.
-  const checked = typeof lifetime === "number" && granted > Math.max(lifetime * 1000 - DAY_MS, days * DAY_MS);
+  const checked = typeof lifetime === "number" && granted > Math.max(lifetime * 1000 - 2 * DAY_MS, days * DAY_MS);
   return checked ? asked : Math.max(asked, (createdAt + expiresAt) / 2);
 }

@@ -87,11 +87,12 @@ export function startAuth0({ now = Date.now } = {}) {
   };
 
   return {
-    ...serve({ guard, routes, unknownRoute: notFound }),
+    ...serve({ now, guard, routes, unknownRoute: notFound }),
     ...store.controls(),
     credential,
     clientId,
     clientSecret,
+    addParentAs: (id) => store.addParent(id),
     addParent: () => store.addParent(`con_${randomHex(16)}`),
   };
 }

@@ -33,11 +33,16 @@ const dateOf = (ms) => timestamp(ms).slice(0, 10);
 
 /** GitLab's project and group access tokens. Revoked and expired tokens stay readable and listed. */
 export function startGitlab({ now = Date.now } = {}) {
+  const zone = { hoursFromUtc: 0 };
   const store = new TokenStore(now);
   const credential = `glpat-${randomHex(20)}`;
+  const oauthToken = randomHex(64);
   let parentCount = 0;
 
-  const addParent = (kind = "projects") => store.addParent(`${KINDS[kind].pathPrefix}-${++parentCount}`, { kind });
+  // A parent is stored under its first path, which a rename leaves as it is.
+  function addParent(kind = "projects", path = `${KINDS[kind].pathPrefix}-${parentCount + 1}`) {
+    return store.addParent(path, { kind, path, number: String(++parentCount) });
+  }
 
   const show = (record) => ({
     id: Number(record.id),
@@ -55,8 +60,15 @@ export function startGitlab({ now = Date.now } = {}) {
 
   const withParent = (handle) => (call) => {
     if (!Object.hasOwn(KINDS, call.kind)) return unknownRoute();
-    const exists = store.parents.get(call.parent)?.kind === call.kind;
-    return exists ? handle(call) : json(404, { message: KINDS[call.kind].missing });
+    const parents = [...store.parents.values()].filter(({ kind }) => kind === call.kind);
+    const found = parents.find(({ path, number }) => [path, number].includes(call.parent));
+    if (found) return handle({ ...call, parent: found.id });
+    // Only a project's old path is followed.
+    const moved = call.kind === "projects" && parents.find(({ id }) => id === call.parent);
+    if (!moved) return json(404, { message: KINDS[call.kind].missing });
+    if (call.method !== "GET") return json(405, { message: "Non GET methods are not allowed for moved projects" });
+    const location = call.url.href.replace(encodeURIComponent(call.parent), moved.number);
+    return new Response("This resource has been moved permanently.", { status: 301, headers: { location } });
   };
   const withToken = (handle) =>
     withParent(({ kind, parent, id }) => {
@@ -68,7 +80,7 @@ export function startGitlab({ now = Date.now } = {}) {
     });
 
   function createToken({ parent, body }) {
-    const latest = dateOf(now() + MAX_LIFETIME_DAYS * DAY);
+    const latest = dateOf(now() + zone.hoursFromUtc * 3_600_000 + MAX_LIFETIME_DAYS * DAY);
     const { name, scopes, description = null, access_level: accessLevel = MAINTAINER } = body ?? {};
     const date = body?.expires_at ?? latest;
     // A token ends as its expiry date begins, in UTC.
@@ -116,11 +128,15 @@ export function startGitlab({ now = Date.now } = {}) {
   }
 
   function guard({ headers }) {
-    const token = headers.get("private-token") ?? bearer(headers);
-    if (token !== credential) return json(401, { message: "401 Unauthorized" });
+    // PRIVATE-TOKEN takes only a personal access token, and a bearer header an OAuth token too.
+    const given = headers.get("private-token") ?? bearer(headers);
+    if (given !== credential && bearer(headers) !== oauthToken) return json(401, { message: "401 Unauthorized" });
   }
 
   const routes = {
+    "GET /api/v4/:kind/:parent": withParent(({ parent }) =>
+      json(200, { id: Number(store.parents.get(parent).number) }),
+    ),
     "POST /api/v4/:kind/:parent/access_tokens": withParent(createToken),
     "GET /api/v4/:kind/:parent/access_tokens": withParent(listTokens),
     "GET /api/v4/:kind/:parent/access_tokens/:id": withToken((record) => json(200, show(record))),
@@ -128,5 +144,16 @@ export function startGitlab({ now = Date.now } = {}) {
     "* /api/v4/:kind/:parent/access_tokens/:id/rotate": neverCall,
   };
 
-  return { ...serve({ guard, routes, unknownRoute }), ...store.controls(), credential, addParent };
+  return {
+    ...serve({ now, guard, routes, unknownRoute }),
+    ...store.controls(),
+    credential,
+    oauthToken,
+    zone,
+    addParent,
+    addParentAs: (path) => addParent("projects", path),
+    renameParent(id, path) {
+      store.parents.get(id).path = path;
+    },
+  };
 }

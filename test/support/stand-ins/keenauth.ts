@@ -106,10 +106,11 @@ export function startKeenauth({ now = Date.now } = {}) {
 
   return {
     // Not Keenauth's error body: a wrong address must not pass for a missing directory.
-    ...serve({ guard, routes, unknownRoute: () => new Response("Not Found", { status: 404 }) }),
+    ...serve({ now, guard, routes, unknownRoute: () => new Response("Not Found", { status: 404 }) }),
     ...store.controls(),
     credential,
     addParent,
+    addParentAs: (id) => store.addParent(id, { name: "Directory", createdAt: now() }),
     /** The next `count` requests answer 429 and do nothing. */
     rateLimit(count, retryAfter = 0) {
       Object.assign(throttle, { count, retryAfter });

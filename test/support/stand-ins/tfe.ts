@@ -45,9 +45,9 @@ export function startTfe({ now = Date.now } = {}) {
   const teamsByName = new Map();
   const hidden = new Set();
 
-  function addParent() {
+  function addParent(id = `team-${randomHex(16)}`) {
     const name = `crew-${randomHex(12)}`;
-    const id = store.addParent(`team-${randomHex(16)}`, { name, byDescription: new Map() });
+    store.addParent(id, { name, byDescription: new Map() });
     teamsByName.set(name, id);
     return id;
   }
@@ -125,11 +125,12 @@ export function startTfe({ now = Date.now } = {}) {
   };
 
   return {
-    ...serve({ guard, routes, unknownRoute: notFound }),
+    ...serve({ now, guard, routes, unknownRoute: notFound }),
     ...store.controls(),
     credential,
     organization: ORGANIZATION,
     addParent,
+    addParentAs: addParent,
     /** As when the caller loses access: the team and its tokens answer 404, yet the tokens stay valid. */
     hideParent(id) {
       hidden.add(id);

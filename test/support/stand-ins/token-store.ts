@@ -83,6 +83,10 @@ export class TokenStore {
       revoke: (id) => {
         this.tokens.get(String(id)).revoked = true;
       },
+      plant: (parent, id) => {
+        const [createdAt, expiresAt] = [this.#now() - DAY, this.#now() + DAY];
+        this.mint({ id, parent, token: randomHex(40), name: "By hand", createdAt, expiresAt });
+      },
       expire: (id) => {
         this.tokens.get(String(id)).expiresAt = this.#now();
       },
@@ -94,7 +98,7 @@ export class TokenStore {
  * Serves `routes`, keyed like "GET /teams/:team", on loopback. `guard` sees each request first and may answer it.
  * Handlers are synchronous, so that concurrent requests cannot slip past a limit together.
  */
-export function serve({ guard, routes, unknownRoute }) {
+export function serve({ guard, routes, unknownRoute, now }) {
   const requests = [];
   const table = Object.entries(routes).map(([route, handle]) => {
     const [method, path] = route.split(" ");
@@ -111,8 +115,10 @@ export function serve({ guard, routes, unknownRoute }) {
       const route = table.find((row) => [method, "*"].includes(row.method) && row.pattern.test(url.pathname));
       const segments = Object.entries(route?.pattern.exec(url.pathname).groups ?? {});
       const params = Object.fromEntries(segments.map(([name, value]) => [name, decodeURIComponent(value)]));
-      const call = { ...params, url, headers, body };
-      return guard(call) ?? (route?.handle ?? unknownRoute)(call);
+      const call = { ...params, method, url, headers, body };
+      const response = guard(call) ?? (route?.handle ?? unknownRoute)(call);
+      response.headers.set("date", new Date(now()).toUTCString());
+      return response;
     },
   });
   return { url: server.url.origin, requests, stop: () => server.stop(true) };

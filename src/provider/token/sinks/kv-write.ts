@@ -1,5 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
-import type { Secret } from "../../../core/secret.ts";
+import { revealAsJson, type Secret } from "../../../core/secret.ts";
 import type { Vault } from "../../../vault/client.ts";
 import {
   type Metadata,
@@ -79,5 +79,5 @@ async function writeAfter(current: number, write: Write, again = false): Promise
 /** Metadata does not show who wrote a version. The data does, where the policy happens to allow reading it. */
 async function isAnothers({ version }: Version, { vault, path, field, token }: Write): Promise<boolean> {
   const stored = await readSecret(vault, path).catch(() => undefined);
-  return stored?.version === version && stored.data?.[field] !== token.reveal();
+  return stored?.version === version && revealAsJson(stored.data?.[field]).json !== revealAsJson(token).json;
 }

@@ -48,11 +48,7 @@ export class KvSink implements Sink {
 
   async deliver(token: Secret): Promise<Values> {
     const { vault, path } = await this.#locate();
-    // One at a time for each path, since two records of the same next version would erase each other.
-    const queue = this.context.once(`writes to ${path}`, () => ({ last: Promise.resolve() as Promise<unknown> }));
-    const turn = queue.last.then(() => writeNext({ vault, path, field: this.target.field, token }));
-    queue.last = turn.catch(() => {});
-    const { version, writtenAt } = await turn;
+    const { version, writtenAt } = await writeNext({ vault, path, field: this.target.field, token });
     return { vault_kv_version: version, vault_kv_written_at: writtenAt };
   }
 

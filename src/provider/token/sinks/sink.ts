@@ -6,7 +6,7 @@ export interface Sink {
   /** Fails, before any token exists, for whatever would make `deliver` fail. */
   check(): Promise<void>;
   /** Gives what state may hold, which is never the plaintext. */
-  deliver(token: Secret): Promise<Values>;
+  deliver(payload: Secret, state: Values): Promise<Values>;
   /** Takes back what `deliver` handed over, as far as it can. Does nothing if `delivered` shows no delivery. */
   withdraw(delivered: Values): Promise<void>;
 }

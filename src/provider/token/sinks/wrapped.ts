@@ -13,7 +13,7 @@ export function wrappedSink(pem: string, ttl: string, context: Context): Sink {
     async check() {
       publicKey(pem);
       // Only a trial shows whether the policy allows this ttl. One serves all resources.
-      await context.once(`trial wrap for ${seconds} s`, async () => {
+      await context.trialWraps.get(seconds, async () => {
         const vault = await context.vault();
         await unwrap(vault, (await wrap(vault, { trial: true }, seconds)).token);
       });

@@ -1,10 +1,11 @@
-import { explain, failedWith } from "../../core/failure.ts";
-import type { Operation } from "../framework/resource.ts";
-import type { Values } from "../framework/values.ts";
-import type { TokenState } from "./attributes.ts";
-import type { Context } from "./context.ts";
-import type { Issuer } from "./issuer.ts";
-import { KvSink, type Standing } from "./sinks/kv.ts";
+import { explain, failedWith } from "../../../core/failure.ts";
+import type { Instance, Operation } from "../../framework/resource.ts";
+import type { TokenState } from "../attributes.ts";
+import type { Context } from "../context.ts";
+import { KvSink, type Standing } from "../sinks/kv.ts";
+import { findOnItsServer } from "./server.ts";
+import type { Service } from "./service.ts";
+import { issuerOf, type State, tokenIn } from "./token.ts";
 
 /** An expiry that we worked out at the mint differs from the service's by this much without having changed. */
 const SAME_EXPIRY_MS = 60_000;
@@ -20,26 +21,38 @@ export type TokenPrivateState = {
   kvError?: string;
 };
 
-export async function refreshToken<Args>(
-  issuer: Issuer<Args>,
-  state: Args & TokenState,
+export async function refreshToken(
+  service: Service,
+  state: State,
   { firstExpiry }: TokenPrivateState,
   { context, diagnostics }: Operation<Context>,
-): Promise<{ state: Values; privateState: TokenPrivateState } | null> {
-  const [found, kvNotes] = await Promise.all([issuer.inspect(state, state.id ?? ""), inspectKv(state, context)]);
+): Promise<Instance | null> {
+  const issuer = await issuerOf(service, context);
+  const token = tokenIn(service, state);
+  const [found, serverId, kvNotes] = await Promise.all([
+    findOnItsServer(issuer, token),
+    issuer.serverId?.(token).catch(() => null),
+    inspectKv(state, context),
+  ]);
   const now = context.environment.now();
-  if (!found || Date.parse(found.expiresAt ?? "") <= now) {
+  if (!found?.valid) {
     if (kvNotes.kv === "current") {
       const detail = `${state.vault_kv?.path} holds it until a new one is written there. If none will be, remove it with \`vault kv delete\`.`;
       diagnostics.warn("The token has expired or was revoked", detail);
     }
     return null;
   }
+  const seen = {
+    server: issuer.address,
+    server_id: serverId ?? token.serverId,
+    parent_id: found.parentId ?? token.parentId,
+    marker: found.marker ?? token.marker,
+  };
   const unchanged = Math.abs(Date.parse(found.expiresAt ?? "") - Date.parse(state.expires_at ?? "")) < SAME_EXPIRY_MS;
-  if (unchanged) return { state: {}, privateState: { ...kvNotes, refreshedAt: now, firstExpiry } };
+  if (unchanged) return { state: seen, privateState: { ...kvNotes, refreshedAt: now, firstExpiry } };
   // A token that never expires leaves no time in state, which would change with each run.
   const times = found.expiresAt && { refreshedAt: now, firstExpiry: firstExpiry ?? state.expires_at ?? undefined };
-  return { state: { expires_at: found.expiresAt }, privateState: { ...kvNotes, ...times } };
+  return { state: { ...seen, expires_at: found.expiresAt }, privateState: { ...kvNotes, ...times } };
 }
 
 async function inspectKv(state: TokenState, context: Context): Promise<TokenPrivateState> {

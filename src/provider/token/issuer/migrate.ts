@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { isObject } from "../../core/text.ts";
-import { mapValues } from "../framework/values.ts";
+import { isObject } from "../../../core/text.ts";
+import { mapValues } from "../../framework/values.ts";
 
 /** Version 1 had no `serial` and no record of a server, and its two objects were not dynamic. */
 export function migrateFromVersion1(stored: Record<string, unknown>): Record<string, unknown> {
