@@ -74,6 +74,18 @@ test("AppRole: the policy in the manual is enough, also after a lost reply", asy
   ]);
 });
 
+test("AppRole: a policy may demand wrapped replies", async () => {
+  const { space } = await setUp("sealed_approle_secret_id");
+  const rule = 'capabilities = ["update", "list"]\nmin_wrapping_ttl = "100s"\nmax_wrapping_ttl = "110s"';
+  space.env.VAULT_TOKEN = await vault.tokenFor(
+    `path "auth/approle/role/${space.args.role_name}/secret-id*" {\n${rule}\n}`,
+  );
+  expect((await space.apply(encrypted)).error).toBe("");
+  expect(await space.works(await key.decrypt(space.state.encrypted_token))).toBe(true);
+  expect((await space.destroy()).error).toBe("");
+  expect(await space.live()).toEqual([]);
+});
+
 test("AppRole: a lifetime that the role chose rotates no earlier than half-way", async () => {
   const { rig, space } = await setUp("sealed_approle_secret_id");
   const config = { ...encrypted, rotate_before_days: 30 };

@@ -107,15 +107,16 @@ export const approle = defineService({
 
   async connect(context) {
     const vault = await context.vault();
-    const byAccessor = (action: "Lookup" | "Destroy", role: string, id: string) =>
+    const byAccessor = (action: "Lookup" | "Destroy", role: string, id: string, fresh: boolean) =>
       vault.command(
         `approleSecretAccessor${action}`,
         { ...splitRolePath(role), secret_id_accessor: id },
-        { repeatable: true, expect: GONE },
+        { repeatable: true, expect: GONE, wrapIfRequired: true, fresh },
       );
 
-    async function lookUp(role: string, id: string): Promise<Found | null> {
-      const reply = await byAccessor("Lookup", role, id);
+    /** Only a `fresh` null counts, since a standby may not have the secret id yet. */
+    async function lookUp(role: string, id: string, { fresh = false } = {}): Promise<Found | null> {
+      const reply = await byAccessor("Lookup", role, id, fresh);
       // A role that was deleted and made again answers 204 for its former secret ids.
       if (reply.status === 204 || reply.says(GONE)) return null;
       const { secret_id_ttl: ttl, expiration_time: expiry, metadata } = reply.body(lookedUp).data;
@@ -134,10 +135,10 @@ export const approle = defineService({
       return (await findAuthMount(vault, serverId)) ?? atPath;
     }
 
-    async function lookUpAfterMove(token: TokenRef): Promise<Found | null> {
+    async function lookUpAtActiveNode(token: TokenRef): Promise<Found | null> {
       try {
         const { path } = await mountOf(token);
-        return await lookUp(`${path}/role/${splitRolePath(token.parent).role_name}`, token.id);
+        return await lookUp(`${path}/role/${splitRolePath(token.parent).role_name}`, token.id, { fresh: true });
       } catch (error) {
         if (!failedWith(error, "denied", "wrong-path")) throw error;
         const cure = `${error.cure} If the mount was disabled, remove this resource with \`tofu state rm\`.`;
@@ -155,7 +156,10 @@ export const approle = defineService({
           cidr_list: args.cidr_list,
           metadata: JSON.stringify({ ...args.metadata, [MARKER_KEY]: marker }),
         };
-        const reply = await vault.write(`${rolePath(args)}/secret-id`, body, { confidential: true });
+        const reply = await vault.write(`${rolePath(args)}/secret-id`, body, {
+          confidential: true,
+          wrapIfRequired: true,
+        });
         const id = matching(reply, 200, v.object({ data: v.object({ secret_id_accessor: tokenId }) }))?.data
           .secret_id_accessor;
         if (!id) {
@@ -178,17 +182,17 @@ export const approle = defineService({
         const atPath = await lookUp(token.parent, token.id).catch((error: unknown) => {
           if (!failedWith(error, "denied", "wrong-path")) throw error;
         });
-        const found = atPath ?? (await lookUpAfterMove(token));
+        const found = atPath ?? (await lookUpAtActiveNode(token));
         return found && isSameToken(token, found) ? found : null;
       },
       async revoke({ parent, id }) {
-        const reply = await byAccessor("Destroy", parent, id);
+        const reply = await byAccessor("Destroy", parent, id, true);
         if (!reply.says(GONE)) reply.requireEmpty();
       },
       marks: true,
       async suspects(args, marker) {
-        const ids = await vault.list(`${rolePath(args)}/secret-id`);
-        const found = await mapInParallel(ids, (id) => lookUp(rolePath(args), id));
+        const ids = await vault.list(`${rolePath(args)}/secret-id`, { fresh: true });
+        const found = await mapInParallel(ids, (id) => lookUp(rolePath(args), id, { fresh: true }));
         return ids.filter((_, index) => found[index]?.marker === marker).map((id) => ({ id, ours: true }));
       },
       revokeCommand({ parent, id }) {
