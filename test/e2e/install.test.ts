@@ -1,7 +1,8 @@
 import { appendFileSync, cpSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { version } from "../../package.json";
 import { platformName } from "../../src/helper/cli-setup/places.ts";
+import { startProxy } from "../support/fault-proxy.ts";
 import { CLIS, Home, resourceBlock } from "../support/home.ts";
 import { SAVED_FORMS } from "../support/keys.ts";
 import { executable, HELPER, run, runInTerminal } from "../support/process.ts";
@@ -58,7 +59,8 @@ describe("install", () => {
       .must("init");
     expect((await home.helper(["get", registry.host])).stdout).toContain(registry.token);
     await module.must("logout", registry.host);
-    expect([await stored(), home.leaks([registry.token, vault.token])]).toEqual([undefined, []]);
+    expect(await stored()).toBeUndefined();
+    expect(home.leaks([registry.token, vault.token])).toEqual([]);
   });
 
   test("records its flags, can be repeated, and is undone by uninstall", async () => {
@@ -85,13 +87,59 @@ describe("install", () => {
 
     await vault.write(mount, "tf/b.example", { token: "t" });
     expect((await home.helper(["uninstall"])).stdout).toContain("stay in Vault");
-    expect([readdirSync(home.path), home.read(".terraformrc"), await vault.read(mount, "tf/b.example")]).toEqual([
-      before,
-      theirs,
-      { token: "t" },
-    ]);
+    expect(readdirSync(home.path)).toEqual(before);
+    expect(home.read(".terraformrc")).toBe(theirs);
+    expect(await vault.read(mount, "tf/b.example")).toEqual({ token: "t" });
     expect(await home.helper(["uninstall"])).toMatchObject({ status: 0, stdout: expect.stringContaining("Nothing") });
   });
+
+  test.each(["VAULT_CACERT", "VAULT_CAPATH", "VAULT_CACERT_BYTES"])("records the CA that %s gives", async (name) => {
+    const pem = await Bun.file(vault.caFile).text();
+    const values = { VAULT_CACERT: "cas/ca.pem", VAULT_CAPATH: home.file("cas"), VAULT_CACERT_BYTES: pem };
+    home.write("cas/ca.pem", pem);
+    home.env.VAULT_CACERT = "";
+    await home.helper(["install", `--vault-path=${mount}/tf`], { env: { [name]: values[name] } });
+    expect(await home.helper(["get", "a.example"], { cwd: "/" })).toMatchObject({ status: 0, stdout: "{}\n" });
+  });
+
+  test("records shared folders, once Vault has confirmed them", async () => {
+    expect(await install("--shared-paths=nowhere/team")).toMatchObject(refusal(/no mount at nowhere/));
+    await install(`--shared-paths=${mount}/team, secret/all`);
+    expect(home.read(CONFIG)).toContain(`"--shared-paths=${mount}/data/team,secret/data/all"`);
+    await home.helper(["install", "--shared-paths="]);
+    expect(home.read(CONFIG)).not.toContain("--shared-paths");
+  });
+
+  test("--offline asks Vault nothing, and refuses what it cannot check", async () => {
+    const proxy = await startProxy(vault.url);
+    onTestFinished(proxy.stop);
+    const offline = (...flags) => home.helper(["install", "--offline", ...flags]);
+    const [address, path] = [`--address=${proxy.url}`, `--vault-path=${mount}/data/tf`];
+    expect(await offline(path)).toMatchObject(refusal(/needs --address/));
+    expect(await offline(address, `--vault-path=${mount}/tf`)).toMatchObject(refusal(/MOUNT\/data\/FOLDER/));
+    expect(await offline(address, path, "--shared-paths=secret/team")).toMatchObject(refusal(/MOUNT\/data\/FOLDER/));
+    expect(await offline(address, path, "--auth=jtw")).toMatchObject(refusal(/no login method/));
+    expect(await offline(address, path, "--auth=jwt", "--jwt-file=later")).toMatchObject(refusal(/absolute path/));
+    const later = [`--ca-cert=${home.file("later.pem")}`, `--jwt-file=${home.file("later.jwt")}`];
+    expect(await offline(address, path, "--auth=jwt", ...later)).toMatchObject({ status: 0 });
+    expect(home.read(CONFIG).match(/--[^"]+/g)).toEqual(expect.arrayContaining([address, path, ...later]));
+    expect(proxy.connections).toBe(0);
+  });
+
+  test.each(CLIS)(
+    "under TF_CLI_CONFIG_FILE, copies the executables and prints the block that %s needs",
+    async (cli) => {
+      home.env.TF_CLI_CONFIG_FILE = home.write("only.rc", "");
+      const first = await install();
+      expect(first).toMatchObject({ status: 0, stdout: expect.stringContaining("TF_CLI_CONFIG_FILE") });
+      home.write("only.rc", /^credentials_helper.*^}/ms.exec(first.stdout)[0]);
+      await vault.write(mount, `tf/${registry.host}`, { token: registry.token });
+      await home.module(cli, `module "m" { source = "${registry.source}" }`);
+      expect(await install()).toMatchObject({ status: 0, stdout: expect.not.stringContaining("credentials_helper") });
+      expect((await install("--hosts=a.example")).stdout, "a change to the block").toContain('"--hosts=a.example"');
+      expect(home.files()).not.toContain(CONFIG);
+    },
+  );
 
   test("keeps a template, and other people's files in its folders", async () => {
     const path = `${mount}/data/{{identity.entity.id}}`;
@@ -110,10 +158,8 @@ describe("install", () => {
     appendFileSync(next, "\0");
     home.write("next/terraform-provider-sealed_v9.0.0", "newer");
     expect((await run([next, "install"], { env: home.env })).status).toBe(0);
-    expect([home.read(provider("sealed", "9.0.0")), existsSync(home.file(provider("sealed")))]).toEqual([
-      "newer",
-      true,
-    ]);
+    expect(home.read(provider("sealed", "9.0.0"))).toBe("newer");
+    expect(home.files()).toContain(provider("sealed"));
     expect(statSync(home.file(INSTALLED)).size).toBe(statSync(next).size);
     home.write("next/terraform-provider-sealed", "rebuilt");
     expect(await run([next, "install"], { env: home.env })).toMatchObject(refusal(/other bytes.*lock files/));
@@ -132,9 +178,9 @@ describe("install", () => {
       /x\.tfrc\.json already/,
     ],
     [
-      "TF_CLI_CONFIG_FILE",
-      () => Object.assign(home.env, { TF_CLI_CONFIG_FILE: home.write("only.rc", "") }),
-      /TF_CLI_CONFIG_FILE.*Unset it/,
+      "another helper in TF_CLI_CONFIG_FILE",
+      () => Object.assign(home.env, { TF_CLI_CONFIG_FILE: home.write("only.rc", 'credentials_helper "other" {}') }),
+      /only\.rc already configures/,
     ],
     ["a helper that would outrank it", () => home.write(`${INSTALLED}_v0.0.3`, ""), /_v0\.0\.3.*Remove it/],
     ["another program of its name", () => home.write(INSTALLED, "theirs"), /did not write it/],
@@ -161,10 +207,8 @@ describe("install", () => {
     expect((await home.helper(["import"])).stdout).toContain("Moved 1 of 1");
     const module = await logIn("tofu");
     await module.set(resourceBlock("keenauth_directory", { name: "x" })).must("init");
-    expect([await vault.read(mount, `tf/${registry.host}`), existsSync(home.file(".terraform.d"))]).toEqual([
-      { token: registry.token },
-      false,
-    ]);
+    expect(await vault.read(mount, `tf/${registry.host}`)).toEqual({ token: registry.token });
+    expect(existsSync(home.file(".terraform.d")), "~/.terraform.d exists").toBe(false);
   });
 });
 
@@ -194,7 +238,8 @@ describe("doctor", () => {
       mount: `${mount}/ is KV v2.`,
       forget: expect.any(String),
     });
-    expect([home.files(), (await vault.request("GET", `${mount}/metadata?list=true`)).status]).toEqual([files, 404]);
+    expect(home.files()).toEqual(files);
+    expect(await vault.request("GET", `${mount}/metadata?list=true`)).toMatchObject({ status: 404 });
   });
 
   const set = (env) => () => Object.assign(home.env, env);

@@ -10,15 +10,19 @@ import { type Receipt, writeReceipt } from "./receipt.ts";
 import type { Target } from "./target.ts";
 import { writeAtomically } from "./write-atomically.ts";
 
-interface File {
+export interface File {
   label: string;
   path: string;
   content: Uint8Array;
   mode: number;
 }
 
-/** The helper first, then each provider that lies beside it. */
-export async function executablesToInstall({ pluginFolder }: Target, receipt: Receipt, io: Io): Promise<File[]> {
+/** The helper, and each provider that lies beside it. */
+export async function executablesToInstall(
+  { pluginFolder }: Target,
+  receipt: Receipt,
+  io: Io,
+): Promise<{ helper: File; providers: File[] }> {
   const { join } = pathsOf(io);
   const suffix = io.platform === "win32" ? ".exe" : "";
   const copy = async (label: string, from: string, path: string): Promise<File> => ({
@@ -30,7 +34,7 @@ export async function executablesToInstall({ pluginFolder }: Target, receipt: Re
 
   const helper = await copy("helper", io.executable, join(pluginFolder, NAME + suffix));
   if (!receipt.files.includes(helper.path) && (await differs(helper))) throw notOurs(helper.path);
-  const files = [helper];
+  const providers: File[] = [];
   const clashes: string[] = [];
   for (const name of namesIn(dirname(io.executable))) {
     const [, type, version = VERSION] =
@@ -43,7 +47,7 @@ export async function executablesToInstall({ pluginFolder }: Target, receipt: Re
       join(folder, `terraform-provider-${type}_v${version}${suffix}`),
     );
     if (await differs(provider)) clashes.push(`  ${folder}`);
-    files.push(provider);
+    providers.push(provider);
   }
   if (clashes.length > 0) {
     throw new Failure(
@@ -51,7 +55,7 @@ export async function executablesToInstall({ pluginFolder }: Target, receipt: Re
       `To replace it, remove its folder, run install again, and renew its entry in each .terraform.lock.hcl:\n${clashes.join("\n")}`,
     );
   }
-  return files;
+  return { helper, providers };
 }
 
 async function differs({ path, content }: Pick<File, "path" | "content">): Promise<boolean> {

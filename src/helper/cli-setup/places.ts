@@ -2,6 +2,10 @@ import { existsSync, readdirSync } from "node:fs";
 import { posix, win32 } from "node:path";
 import { type Environment, firstSet, homeOf } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
+import { NAME } from "../flags.ts";
+
+/** The file in the CLIs' folder that `install` writes our block to. */
+export const CONFIG_FILE = `${NAME}.tfrc`;
 
 export type CliName = "OpenTofu" | "Terraform";
 

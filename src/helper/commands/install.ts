@@ -1,117 +1,122 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { Failure } from "../../core/failure.ts";
-import { shownPath } from "../../core/files.ts";
-import { hclString } from "../../core/hcl.ts";
-import { locate } from "../../vault/kv-path.ts";
+import { join, resolve } from "node:path";
+import { Failure, printable } from "../../core/failure.ts";
 import { helperExecutables } from "../cli-setup/active-helper.ts";
-import { readConfiguration, withInstalledSettings } from "../cli-setup/configuration.ts";
-import { executablesToInstall, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
-import { bothPlaces, configOverride, pathsOf } from "../cli-setup/places.ts";
+import {
+  type Configuration,
+  installedSettings,
+  readConfiguration,
+  withInstalledSettings,
+} from "../cli-setup/configuration.ts";
+import { executablesToInstall, type File, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
+import { bothPlaces, CONFIG_FILE, configOverride } from "../cli-setup/places.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
-import { chooseTarget } from "../cli-setup/target.ts";
+import { helperBlock, settingsToRecord } from "../cli-setup/recorded-settings.ts";
+import { chooseTarget, type Target } from "../cli-setup/target.ts";
 import { NAME, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
-import { CredentialStore } from "../store/credential-store.ts";
 import { defineCommand } from "./command.ts";
+import type { Screen } from "./screen.ts";
 
 export const install = defineCommand({
   meta: { description: "Install the helper and the providers beside it for OpenTofu and Terraform" },
-  args: SETTINGS,
-  async run({ flags: typed, io, screen }) {
+  args: {
+    offline: { type: "boolean", description: "Ask Vault nothing. Needs --address, and paths with data/ in them." },
+    ...SETTINGS,
+  },
+  async run({ flags, io, screen }) {
     const target = chooseTarget(io);
-    const configFile = pathsOf(io).join(target.configFolder, `${NAME}.tfrc`);
-    const places = bothPlaces(io).filter(({ cli }) => target.clis.includes(cli));
+    const configFile = join(target.configFolder, CONFIG_FILE);
+    // A file that a variable names is the only one that the CLIs read, and is not ours to edit.
     const override = configOverride(io);
-    if (override && resolve(override.value) !== configFile) {
-      throw new Failure(
-        `${override.name} makes the CLIs read ${shownPath(override.value)} alone, which would hide the helper's configuration.`,
-        "Unset it, or add a credentials_helper block to that file yourself.",
-      );
-    }
-    const { helpers, credentials } = await readConfiguration(places);
-    const other = helpers.find(({ file }) => resolve(file) !== configFile);
-    if (other) {
-      throw new Failure(
-        `${other.file} already configures the credentials helper "${other.name}", and the CLIs allow only one.`,
-        "Remove that block, then run install again.",
-      );
-    }
+    const overridden = override !== undefined && resolve(override.value) !== configFile;
+    const places = bothPlaces(io).filter(({ cli }) => target.clis.includes(cli));
+    const configuration = await readConfiguration(places);
+    refuseOtherHelper(configuration, overridden ? override.value : configFile);
 
     const receipt = (await readReceipt(target.configFolder)) ?? { files: [], folders: [] };
-    const executables = await executablesToInstall(target, receipt, io);
-    const rival = places.flatMap((place) => helperExecutables(place, io)).find((path) => path !== executables[0]?.path);
+    const { helper, providers } = await executablesToInstall(target, receipt, io);
+    const rival = places.flatMap((place) => helperExecutables(place, io)).find((path) => path !== helper.path);
     if (rival) {
       throw new Failure(`The CLIs may run ${rival} in the place of this helper.`, "Remove it, then run install again.");
     }
-    if (existsSync(configFile) && !receipt.files.includes(configFile)) throw notOurs(configFile);
+    if (!overridden && existsSync(configFile) && !receipt.files.includes(configFile)) throw notOurs(configFile);
 
     screen.progress("Checking the path with Vault");
     // With a path, the flags are a whole set. Without one, they amend those that are installed.
-    const flags = await verifiedFlags(
-      typed["vault-path"] ? settingsIn(typed) : await withInstalledSettings(typed, io),
-      io,
-    );
-    // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
+    const typed = settingsIn(flags);
+    const given = typed["vault-path"] ? typed : await withInstalledSettings(typed, io);
+    const caFile = join(target.configFolder, `${NAME}.ca.pem`);
+    const { settings, caBundle } = await settingsToRecord(given, { offline: Boolean(flags.offline), caFile }, io);
+    const heading = `# Written by \`${NAME} install\`. Run it again to change a flag.`;
     const files = [
-      ...executables,
-      { label: "configuration", path: configFile, content: configuration(flags), mode: 0o644 },
+      helper,
+      ...providers,
+      ...(caBundle ? [textFile("CA", caFile, caBundle)] : []),
+      // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
+      ...(overridden
+        ? []
+        : [textFile("configuration", configFile, [heading, ...helperBlock(settings), ""].join("\n"))]),
     ];
     const written = await writeFiles(files, target, receipt);
 
-    await screen.print(
-      ...screen.table(
-        files.map((file) => ({
-          status: "ok",
-          cells: [written.includes(file) ? "Wrote" : "Kept", file.label, screen.path(file.path)],
-        })),
-      ),
-      "",
-      `${target.clis.join(" and ")} will keep tokens under ${screen.style("bold", flags["vault-path"] ?? "")} at ${flags.address}.`,
-      ...(target.clis.includes("Terraform")
-        ? []
-        : ["Terraform is not set up: it needs ~/.terraform.d, which would hide your XDG configuration from OpenTofu."]),
-      "",
-      "Next:",
-      ...screen.table([
-        ...(credentials.length > 0 ? [{ cells: [`  ${NAME} import`, "move your plain-text tokens into Vault"] }] : []),
-        { cells: [`  ${NAME} doctor`, "check the whole set-up"] },
-        { cells: ["  tofu login HOST", "store a new token"] },
-      ]),
-    );
+    const rows = files.map((file) => [written.includes(file) ? "Wrote" : "Kept", file.label, screen.path(file.path)]);
+    const blockNeeded = overridden && !(await blockHolds(typed, settings, io));
+    const paragraphs = [
+      screen.table(rows.map((cells) => ({ status: "ok", cells }))),
+      blockNeeded ? blockToAdd(override.name, settings, screen) : result(target, settings, screen),
+      nextSteps(configuration, screen),
+    ];
+    await screen.print(paragraphs.map((lines) => lines.join("\n")).join("\n\n"));
     return 0;
   },
 });
 
-/** The flags to record. Address and namespace are pinned, so that a shell pointed elsewhere cannot divert a login. */
-async function verifiedFlags(flags: Settings, io: Io): Promise<Settings> {
-  await using store = new CredentialStore(flags, io);
-  const vault = await store.vault();
-  await Promise.all((await store.folders()).map((folder) => folder.locate()));
-  // Located again as they were written, since a template must stay one.
-  const [own, ...shared] = await Promise.all(store.paths.map(async (path) => (await locate(vault, path)).api("data")));
-  const { address, namespace } = vault.settings;
-  const files = Object.entries(flags).filter(([name]) => /-file$|^ca-cert$/.test(name));
-  return {
-    ...flags,
-    ...Object.fromEntries(files.map(([name, file]) => [name, resolve(file)])),
-    ...(shared.length > 0 && { "shared-paths": shared.join(",") }),
-    "vault-path": own,
-    address,
-    namespace,
-  };
+function refuseOtherHelper({ helpers }: Configuration, ourFile: string): void {
+  const other = helpers.find(({ file, name }) => name !== "vault" || resolve(file) !== resolve(ourFile));
+  if (!other) return;
+  throw new Failure(
+    `${other.file} already configures the credentials helper "${other.name}", and the CLIs allow only one.`,
+    "Remove that block, then run install again.",
+  );
 }
 
-function configuration(flags: Settings): Uint8Array {
-  const args = Object.entries(flags).map(([name, value]) => `    ${hclString(`--${name}=${value}`)},`);
-  const lines = [
-    `# Written by \`${NAME} install\`. Run it again to change a flag.`,
-    'credentials_helper "vault" {',
-    "  args = [",
-    ...args.sort(),
-    "  ]",
-    "}",
+function textFile(label: string, path: string, text: string): File {
+  return { label, path, content: Buffer.from(text), mode: 0o644 };
+}
+
+/** Whether the CLIs read a block of ours that has each typed setting, as it was typed or as we would record it. */
+async function blockHolds(typed: Settings, recorded: Settings, io: Io): Promise<boolean> {
+  const block = (await installedSettings(io))?.flags;
+  const names = Object.keys(typed) as (keyof Settings)[];
+  return block !== undefined && names.every((name) => [typed[name], recorded[name]].includes(block[name]));
+}
+
+function blockToAdd(variable: string, settings: Settings, screen: Screen): string[] {
+  return [
+    screen.style("warning", `The CLIs read only the file that ${variable} names. They need this block in it:`),
     "",
+    ...helperBlock(settings).map(printable),
   ];
-  return Buffer.from(lines.join("\n"));
+}
+
+function result({ clis }: Target, settings: Settings, screen: Screen): string[] {
+  const folder = screen.style("bold", printable(settings["vault-path"] ?? ""));
+  return [
+    `${clis.join(" and ")} will keep tokens under ${folder} at ${settings.address}.`,
+    ...(clis.includes("Terraform")
+      ? []
+      : ["Terraform is not set up: it needs ~/.terraform.d, which would hide your XDG configuration from OpenTofu."]),
+  ];
+}
+
+function nextSteps({ credentials }: Configuration, screen: Screen): string[] {
+  return [
+    "Next:",
+    ...screen.table([
+      ...(credentials.length > 0 ? [{ cells: [`  ${NAME} import`, "move your plain-text tokens into Vault"] }] : []),
+      { cells: [`  ${NAME} doctor`, "check the whole set-up"] },
+      { cells: ["  tofu login HOST", "store a new token"] },
+    ]),
+  ];
 }
