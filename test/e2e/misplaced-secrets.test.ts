@@ -1,0 +1,84 @@
+import * as fc from "fast-check";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { VAULT_OPTIONS } from "../../src/vault/options.ts";
+import { Home } from "../support/home.ts";
+import { recipient } from "../support/keys.ts";
+import { startVault } from "../support/vault.ts";
+
+const FOLDER = "--vault-path=secret/data/tf";
+const GET = ["get", "app.terraform.io"];
+
+let vault;
+beforeAll(async () => {
+  vault = await startVault({ tls: false });
+});
+afterAll(() => vault.stop());
+
+const { privatePem } = recipient();
+const random = fc.noBias(fc.uint8Array({ minLength: 24, maxLength: 60 })).map((bytes) => Buffer.from(bytes));
+/** The forms in which people paste secrets. */
+const SECRETS = {
+  "a PEM key": fc.constant(privatePem),
+  "a key in base64": fc.constant(btoa(privatePem)),
+  "a token in base64": random.map((bytes) => `${bytes.toString("base64")}=`),
+  "a token that starts with a dash": random.map((bytes) => `-${bytes.toString("base64url")}`),
+  "a JWT": random.map((bytes) => `eyJhbGciOiJSUzI1NiJ9.${bytes.toString("base64url").repeat(3)}.c2ln`),
+};
+
+const FILE_FLAGS = Object.keys(VAULT_OPTIONS).filter((name) => VAULT_OPTIONS[name].valueHint === "FILE");
+const FILE_VARIABLES = [
+  ...["CACERT", "CAPATH", "CONFIG_PATH"].map((name) => [`VAULT_${name}`]),
+  ["VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY"],
+  ["BAO_TOKEN_PATH"],
+  ["TF_CLI_CONFIG_FILE"],
+  ["TF_PLUGIN_CACHE_DIR"],
+];
+
+/** Each way to give a secret where it does not belong, as a command line and variables. */
+function mistakes(secret) {
+  const settings = [
+    ...FILE_FLAGS.flatMap((name) =>
+      ["approle", "jwt", "token"].map((auth) => ({ flags: [`--auth=${auth}`, `--${name}=${secret}`] })),
+    ),
+    ...FILE_VARIABLES.map((names) => ({
+      env: { VAULT_TOKEN: "", ...Object.fromEntries(names.map((name) => [name, secret])) },
+    })),
+    { flags: [`--auth=${secret}`] },
+    { flags: [`--hosts=${secret}`] },
+    { flags: [`--${secret}`] },
+  ];
+  return [
+    ...settings.flatMap(({ flags = [], env }) =>
+      [GET, ["doctor"], ["install"]].map((words) => ({ args: [FOLDER, ...flags, ...words], env })),
+    ),
+    ...[[], ["get"], GET, ["store"], ["forget"], ["exec", "--"], ["list"], ["reveal"], ["reveal", "--key"]].map(
+      (words) => ({
+        args: [FOLDER, ...words, secret],
+      }),
+    ),
+    { args: ["reveal", `--key=${secret}`] },
+    { args: ["policy", FOLDER, `--for=${secret}`] },
+  ];
+}
+
+test.each(Object.keys(SECRETS))(
+  "%s, given in the place of a path or an argument, is never shown or saved",
+  async (form) => {
+    const neverShown = async (secret) => {
+      const home = new Home({ ...vault.env, VAULT_ROLE_ID: "role" });
+      for (const { args, env } of mistakes(secret)) {
+        const { stdout, stderr } = await home.helper(["--verbose", ...args], { env, input: "A".repeat(344) });
+        const saved = home
+          .files()
+          .filter((name) => !name.includes("/plugins/"))
+          .map((name) => home.read(name));
+        const everything = [stdout, stderr, ...saved].join().toLowerCase();
+        const label = `${args.join(" ")} ${Object.keys(env ?? {})}`.replaceAll(secret, "SECRET");
+        const shown = secret.match(/[\w+/]{12}/g).filter((part) => everything.includes(part.toLowerCase()));
+        expect(shown, label).toEqual([]);
+        expect(everything, label).not.toContain("unexpected error");
+      }
+    };
+    await fc.assert(fc.property(SECRETS[form], neverShown), { numRuns: 1, endOnFailure: true });
+  },
+);
