@@ -1,10 +1,27 @@
+import { realpathSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { peakBytes, start } from "../test/support/process.ts";
+import { mustRun, peakBytes, start } from "../test/support/process.ts";
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
+const dropped = new Set();
+
+/**
+ * Drops a program from the page cache, once. Linux caches a file that was just written in larger pages than one that
+ * is read back from disk, as every user's is, and a program starts sooner from those.
+ */
+async function dropFromCache(program) {
+  const path = realpathSync(Bun.which(program));
+  if (process.platform !== "linux" || dropped.has(path)) return;
+  dropped.add(path);
+  // Only pages that have reached the disk can be dropped.
+  await mustRun(["sync", path]);
+  await mustRun(["dd", `if=${path}`, "iflag=nocache", "count=0"]);
+}
+
 /** Runs a command once, timed, and checks its answer. */
 export async function timed(command, options, check = () => true) {
+  await dropFromCache(command[0]);
   const began = performance.now();
   const { child, done } = start(command, options);
   const result = await done;
