@@ -14,10 +14,20 @@ export type Executable = keyof typeof EXECUTABLES;
 
 /** Edits to dependencies as they are bundled. None changes what they do for us. */
 const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
-  // node-vault gets its transport and logger from us. Loading its own would double the time of a `get`.
   [
     /node-vault.src.index\.js$/,
-    { "require('axios')": "{}", "require('https')": "{}", "require('debug')": "(() => {})" },
+    {
+      // node-vault gets its transport and logger from us. Loading its own would double the time of a `get`.
+      "require('axios')": "{}",
+      "require('https')": "{}",
+      "require('debug')": "(() => {})",
+      // It emits events only from its renewal timers, which we never start.
+      "require('events')": "class {}",
+      // Its commands and their templates stay, but load on first use, since a `get` needs none.
+      "require('./commands.js')": "undefined",
+      "|| originalCommands": "|| require('./commands.js')",
+      "require('mustache')": "{ render: (...args) => require('mustache').render(...args) }",
+    },
   ],
   // A loose reference to globalThis keeps all of Bun in the executable, its interpreter and FFI too.
   [/protobuf.dist.esm.wire.text-encoding\.js$/, { "= globalThis;": "= { TextEncoder, TextDecoder };" }],

@@ -89,7 +89,7 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
     trace(`${route.name}: ${request.method} ${traceable(request.url)} ${outcome} in ${took} ms${note}`);
   };
   let response: Response;
-  let body: Uint8Array | undefined;
+  let body: string | undefined;
   try {
     // Each option is stated so that no NODE_* or BUN_* variable can change it.
     response = await fetch(request.url, {
@@ -102,7 +102,7 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
       verbose: false,
       ...(route.unix ? { unix: route.unix } : { proxy: proxy ? { url: proxy, respectNoProxy: false } : false }),
     });
-    body = response.body ? await readUpTo(response.body, MAX_REPLY_MIB * 2 ** 20) : new Uint8Array();
+    body = await readBody(response);
   } catch (error) {
     const code = errorCode(error);
     traceOutcome(code);
@@ -115,11 +115,22 @@ export async function send(route: Route, request: Outgoing, attempt: Attempt): P
     throw describe(code, proxy ? `${place} (through the proxy ${proxy.host})` : place, route.settings);
   }
   traceOutcome(String(response.status));
-  if (!body) {
+  if (body === undefined) {
     const problem = `${route.name}'s reply is over the limit of ${MAX_REPLY_MIB} MiB.`;
     throw new Failure(problem, `Check ${route.settings.address}.`, { uncertain: true });
   }
-  return { status: response.status, headers: response.headers, json: parseJson(new TextDecoder().decode(body)) };
+  return { status: response.status, headers: response.headers, json: parseJson(body) };
+}
+
+/** The body as text, or `undefined` if it is over the limit. */
+async function readBody(response: Response): Promise<string | undefined> {
+  const limit = MAX_REPLY_MIB * 2 ** 20;
+  const { headers } = response;
+  const knownToFit = !headers.has("content-encoding") && Number(headers.get("content-length") ?? Number.NaN) <= limit;
+  // A stream is used only to stop an unknown length at the limit, because it adds 3% to the time of a `get`.
+  if (knownToFit || !response.body) return response.text();
+  const bytes = await readUpTo(response.body, limit);
+  return bytes && new TextDecoder().decode(bytes);
 }
 
 /** Explains a failed connection. Any code that does not prove that nothing was sent gives a LostReply. */

@@ -7,7 +7,11 @@ import type { RequestOptions, VaultRequest } from "./request.ts";
 import type { Settings } from "./settings.ts";
 
 /** One use of node-vault's client. Our transport gives it a VaultReply as the body. */
-export type Call = (client: NodeVault.client) => Promise<VaultReply>;
+export interface Call {
+  (client: NodeVault.client): Promise<VaultReply>;
+  /** The client's commands are made only for a call that uses one, since they add 3% to the time of a `get`. */
+  usesCommand?: boolean;
+}
 
 /** The commands of node-vault that we use, with their arguments. */
 export interface Commands {
@@ -33,7 +37,9 @@ export function commandCall<Name extends keyof Commands>(name: Name, args?: Comm
     key,
     PATH_ARGUMENTS.includes(key) ? escapePath(String(value)) : value,
   ]);
-  return (client) => client[name](Object.fromEntries(escaped));
+  const call: Call = (client) => client[name](Object.fromEntries(escaped));
+  call.usesCommand = true;
+  return call;
 }
 
 /** What node-vault asks its transport to send. */
@@ -58,7 +64,11 @@ export async function callVault(
     return { statusCode: reply.status, body: reply, request: { path } };
   }
 
-  const client = NodeVault({ debug() {}, "request-promise": { defaults: () => transport } });
+  const client = NodeVault({
+    commands: call.usesCommand ? undefined : {},
+    debug() {},
+    "request-promise": { defaults: () => transport },
+  });
   // Given to the constructor, an empty setting would fall back to node-vault's own environment variables.
   Object.assign(client, {
     endpoint: settings.endpoint,
