@@ -14,6 +14,7 @@ export const VERSIONS = {
   actionlint: "1.7.12",
   "terraform-1.5": "1.5.7",
   moto: "5.1.22",
+  "docker-registry": "2.8.2",
   "terraform-provider-aws": "6.46.0",
   "terraform-provider-azuread": "3.8.0",
   "terraform-provider-gitlab": "16.4.1",
@@ -29,8 +30,10 @@ export interface Recipe {
   version: string;
   /** The semver range that a copy on PATH must satisfy. Without one, PATH is not searched. */
   accepts?: string;
-  condaPackage: string;
-  /** Where the program lies in a conda prefix. A download is put in the same place. */
+  packageName: string;
+  /** The package is Debian's or Ubuntu's, in whichever version they have, because conda-forge has none. */
+  fromApt?: boolean;
+  /** Where the program lies in its package. A download is put in the same place. */
   path: string;
   /** Absent when the makers publish no executable. */
   release?: Release;
@@ -41,19 +44,19 @@ type Env = Record<string, string | undefined>;
 const OS = process.platform;
 const ARCH = process.arch === "x64" ? "amd64" : process.arch;
 const PROBE_TIMEOUT_MS = 20_000;
-const CONDA_TIMEOUT_MS = 10 * 60_000;
+const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
 function hashicorp(product: string, version: string): Recipe {
   const stem = `https://releases.hashicorp.com/${product}/${version}/${product}_${version}`;
   const release = { url: `${stem}_${OS}_${ARCH}.zip`, sumsUrl: `${stem}_SHA256SUMS` };
-  return { version, condaPackage: product, path: `bin/${product}`, release };
+  return { version, packageName: product, path: `bin/${product}`, release };
 }
 
 function github(repository: string, version: string, file: string, sumsFile: string): Recipe {
   const folder = `https://github.com/${repository}/releases/download/v${version}`;
   const product = basename(repository);
   const release = { url: `${folder}/${file}`, sumsUrl: `${folder}/${sumsFile}` };
-  return { version, condaPackage: product, path: `bin/${product}`, release };
+  return { version, packageName: product, path: `bin/${product}`, release };
 }
 
 function provider(type: string, version: string): Recipe {
@@ -84,7 +87,14 @@ const RECIPES: Record<ToolName, (version: string) => Recipe> = {
     return { ...github("go-gitea/gitea", v, file, `${file}.sha256`), accepts: ">=1.25" };
   },
   "terraform-1.5": (v) => ({ ...hashicorp("terraform", v), accepts: "1.5.x" }),
-  moto: (version) => ({ version, condaPackage: "moto", path: "bin/moto_server" }),
+  moto: (version) => ({ version, packageName: "moto", path: "bin/moto_server" }),
+  "docker-registry": (version) => ({
+    version,
+    packageName: "docker-registry",
+    fromApt: true,
+    path: "usr/bin/docker-registry",
+    accepts: ">=2.8",
+  }),
   "terraform-provider-aws": (v) => provider("aws", v),
   "terraform-provider-azuread": (v) => provider("azuread", v),
   "terraform-provider-gitlab": (v) => ({ ...provider("gitlab", v), release: undefined }),
@@ -104,13 +114,15 @@ export function tool(name: ToolName): Promise<string> {
   return lookup;
 }
 
-/** Tries PATH, the cache, conda-forge and the makers' release, in that order. */
+/** Tries PATH, the cache, conda-forge or apt, and the makers' release, in that order. */
 export async function obtain(recipe: Recipe, cache: string, env: Env): Promise<string> {
-  const entry = join(cache, `${recipe.condaPackage}-${recipe.version}`);
+  const entry = join(cache, `${recipe.packageName}-${recipe.version}`);
   const sources = {
     PATH: () => findOnPath(recipe, env),
     cache: () => realpath(join(entry, recipe.path)),
-    "conda-forge": () => install(entry, recipe, (prefix) => createCondaPrefix(recipe, prefix, env)),
+    ...(recipe.fromApt
+      ? { apt: () => install(entry, recipe, (prefix) => unpackDeb(recipe, prefix, env)) }
+      : { "conda-forge": () => install(entry, recipe, (prefix) => createCondaPrefix(recipe, prefix, env)) }),
     download: () => install(entry, recipe, (prefix) => downloadInto(recipe, prefix)),
   };
   const failures: string[] = [];
@@ -121,7 +133,7 @@ export async function obtain(recipe: Recipe, cache: string, env: Env): Promise<s
       failures.push(`  ${source}: ${(error as Error).message}`);
     }
   }
-  throw new Error(`Cannot get ${recipe.condaPackage} ${recipe.version}. Tried:\n${failures.join("\n")}`);
+  throw new Error(`Cannot get ${recipe.packageName} ${recipe.version}. Tried:\n${failures.join("\n")}`);
 }
 
 async function findOnPath({ path, accepts }: Recipe, { PATH = "" }: Env): Promise<string> {
@@ -155,14 +167,22 @@ async function install(entry: string, { path }: Recipe, fill: (prefix: string) =
   return realpath(join(entry, path));
 }
 
-async function createCondaPrefix({ condaPackage, version }: Recipe, prefix: string, env: Env): Promise<void> {
+async function createCondaPrefix({ packageName, version }: Recipe, prefix: string, env: Env): Promise<void> {
   const conda = ["micromamba", "mamba", "conda"].map((name) => Bun.which(name, { PATH: env.PATH ?? "" })).find(Boolean);
   if (!conda) throw new Error("no micromamba, mamba or conda on PATH");
   const channel = ["--override-channels", "-c", "conda-forge"];
-  const command = [resolve(conda), "create", "-y", "-p", prefix, ...channel, `${condaPackage}=${version}`];
+  const command = [resolve(conda), "create", "-y", "-p", prefix, ...channel, `${packageName}=${version}`];
   // Conda records every prefix under HOME, hence the scratch one. The user's mirrors and proxies still apply.
   const condarc = join(env.HOME ?? "", ".condarc");
-  await runInScratchHome(command, { ...(existsSync(condarc) && { CONDARC: condarc }), ...env }, CONDA_TIMEOUT_MS);
+  await runInScratchHome(command, { ...(existsSync(condarc) && { CONDARC: condarc }), ...env }, INSTALL_TIMEOUT_MS);
+}
+
+/** apt keeps its lists in the scratch folder and installs nothing, so this needs no root. */
+async function unpackDeb({ packageName }: Recipe, prefix: string, env: Env): Promise<void> {
+  const apt = 'apt-get -o Dir::State::Lists="$PWD" -o Dir::Cache="$PWD"';
+  const script = `${apt} update && ${apt} download "$1" && dpkg-deb -x "$1"_*.deb "$2"`;
+  await mkdir(prefix, { recursive: true });
+  await runInScratchHome(["/bin/sh", "-c", script, "sh", packageName, prefix], env, INSTALL_TIMEOUT_MS);
 }
 
 async function downloadInto({ release, path }: Recipe, prefix: string): Promise<void> {

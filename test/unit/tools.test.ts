@@ -61,7 +61,7 @@ afterEach(async () => {
 
 function getWidget({ file = "widget.zip", ...overrides } = {}) {
   const release = { url: `${server.url}${file}`, sumsUrl: `${server.url}SUMS` };
-  const recipe = { version: "2.0.0", accepts: ">=1.11", condaPackage: "widget", path: "bin/widget", release };
+  const recipe = { version: "2.0.0", accepts: ">=1.11", packageName: "widget", path: "bin/widget", release };
   const env = { PATH: join(root, "bin"), HOME: join(root, "home"), TF_LOG: "trace", VAULT_TOKEN: "secret" };
   return obtain({ ...recipe, ...overrides }, cache, env);
 }
@@ -122,6 +122,14 @@ describe("the order of sources", () => {
   ])("a download follows when conda %s", async (_, script) => {
     putOnPath("conda", script);
     expect(outputOf(await getWidget())).toBe("downloaded");
+  });
+
+  test("a package from apt is unpacked, with lists of its own and no install", async () => {
+    putOnPath("apt-get", `echo "$@" >> ${root}/log`);
+    putOnPath("dpkg-deb", CONDA_INSTALLS.replaceAll("$4", "$3"));
+    expect(await getWidget({ fromApt: true })).toContain(cache);
+    expect(logged()).toMatch(/^-o Dir::State::Lists=\S+ -o Dir::Cache=\S+ update\n.* download widget$/);
+    expect(requests).toEqual([]);
   });
 
   test("the error says what was tried", async () => {
