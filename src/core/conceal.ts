@@ -9,5 +9,5 @@ export function conceal(object: Record<string, unknown>): Record<string, unknown
 function concealValue(value: unknown): unknown {
   if (typeof value === "string") return new Secret(value);
   if (Array.isArray(value)) return value.map(concealValue);
-  return isObject(value) && !(value instanceof Secret) ? conceal(value) : value;
+  return isObject(value) ? conceal(value) : value;
 }

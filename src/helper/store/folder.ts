@@ -1,5 +1,4 @@
 import * as v from "valibot";
-import { conceal } from "../../core/conceal.ts";
 import { Failure, failedWith } from "../../core/failure.ts";
 import { matching } from "../../core/http.ts";
 import { Retry, withRetries } from "../../core/retry.ts";
@@ -110,8 +109,7 @@ export class Folder {
   }
 
   async #readAt(path: KvPath): Promise<Stored> {
-    const stored = await readSecret(this.vault, path);
-    return { ...stored, data: stored.data && conceal(stored.data), path };
+    return { ...(await readSecret(this.vault, path)), path };
   }
 }
 
