@@ -3,6 +3,9 @@ import { Failure } from "../core/failure.ts";
 import { VAULT_OPTIONS } from "../vault/options.ts";
 
 export const NAME = "terraform-credentials-vault";
+/** Under these names, the same executable speaks git's protocol and Docker's. */
+export const GIT_NAME = "git-credential-vault";
+export const DOCKER_NAME = "docker-credential-vault";
 
 /** The flags that say where the secrets are and how to reach them. `install` records these. */
 export const SETTINGS = {

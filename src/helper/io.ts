@@ -4,6 +4,8 @@ import type { Environment } from "../core/environment.ts";
 export interface Io extends Environment {
   arch: string;
   executable: string;
+  /** The name or path that the program was started by. For a link, it is the link's. */
+  calledAs: string;
   parentPid: number;
   stdin(): AsyncIterable<Uint8Array>;
   stdout(text: string): Promise<unknown>;

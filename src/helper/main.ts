@@ -9,6 +9,7 @@ const status = await run(process.argv.slice(2), {
   platform: process.platform,
   arch: process.arch,
   executable: process.execPath,
+  calledAs: process.argv0,
   parentPid: process.ppid,
   now: Date.now,
   stdin: () => Bun.stdin.stream(),

@@ -26,7 +26,13 @@ async function inProcess(home, argv, input) {
   const result = { stdout: "", stderr: "" };
   const write = (stream) => async (text) => Object.assign(result, { [stream]: result[stream] + text });
   result.status = await run(argv, {
-    ...{ env: home.env, platform: "linux", now: Date.now, parentPid: ++parentPid },
+    ...{
+      env: home.env,
+      platform: "linux",
+      calledAs: "terraform-credentials-vault",
+      now: Date.now,
+      parentPid: ++parentPid,
+    },
     ...{ stdin: () => new Blob([input]).stream(), stdout: write("stdout"), stderr: write("stderr") },
     // As if on a terminal, so that the one that runs the tests is left alone.
     isTerminal: (stream) => stream === "stderr" && argv.includes("get"),

@@ -3,7 +3,7 @@ import { readText } from "../../core/files.ts";
 import { Block, parseHcl } from "../../core/hcl.ts";
 import { COMMON_FLAGS, parseCommandLine, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
-import { bothPlaces, type Places } from "./places.ts";
+import { bothPlaces, configOverride, type Places } from "./places.ts";
 
 export interface HelperBlock {
   file: string;
@@ -57,8 +57,11 @@ export async function installedSettings(io: Io): Promise<{ file: string; flags: 
   }
 }
 
+/** The flags that the CLIs pass, or else those that `install` wrote: TF_CLI_CONFIG_FILE must not hide them from git. */
 export async function withInstalledSettings(typed: Settings, io: Io): Promise<Settings> {
-  return overlay((await installedSettings(io))?.flags, typed);
+  const withoutOverride = { ...io, env: { ...io.env, TF_CLI_CONFIG_FILE: "", TERRAFORM_CONFIG: "" } };
+  const installed = (await installedSettings(io)) ?? (configOverride(io) && (await installedSettings(withoutOverride)));
+  return overlay(installed?.flags, typed);
 }
 
 /** Typed settings win. A typed folder replaces the shared ones too, so that it can be looked at by itself. */

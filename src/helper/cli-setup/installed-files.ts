@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, rm, symlink } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errorCode, Failure } from "../../core/failure.ts";
 import { VERSION } from "../../core/version.ts";
@@ -15,6 +15,8 @@ export interface File {
   path: string;
   content: Uint8Array;
   mode: number;
+  /** Makes it a symbolic link to the file that has this content. */
+  linkTo?: string;
 }
 
 /** The helper, and each provider that lies beside it. */
@@ -88,9 +90,18 @@ export async function writeFiles(files: File[], { configFolder }: Target, receip
     files: [...new Set([...receipt.files, ...changed.map(({ path }) => path)])],
     folders: [...new Set([...receipt.folders, ...folders])],
   });
-  for (const { path, content, mode } of changed) {
+  for (const { path, content, mode, linkTo } of changed) {
     await makeFolder(dirname(path));
-    await writeAtomically(path, content, mode);
+    await (linkTo ? link(linkTo, path) : writeAtomically(path, content, mode));
   }
   return changed;
+}
+
+async function link(target: string, path: string): Promise<void> {
+  try {
+    await rm(path, { force: true });
+    await symlink(target, path);
+  } catch (error) {
+    throw new Failure(`Cannot write ${path}: ${errorCode(error)}.`, "Check the folder's permissions.");
+  }
 }

@@ -9,11 +9,12 @@ import {
   withInstalledSettings,
 } from "../cli-setup/configuration.ts";
 import { executablesToInstall, type File, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
+import { linksToInstall } from "../cli-setup/links.ts";
 import { bothPlaces, CONFIG_FILE, configOverride } from "../cli-setup/places.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
 import { helperBlock, settingsToRecord } from "../cli-setup/recorded-settings.ts";
 import { chooseTarget, type Target } from "../cli-setup/target.ts";
-import { NAME, SETTINGS, type Settings, settingsIn } from "../flags.ts";
+import { DOCKER_NAME, GIT_NAME, NAME, SETTINGS, type Settings, settingsIn } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { defineCommand } from "./command.ts";
 import type { Screen } from "./screen.ts";
@@ -22,6 +23,7 @@ export const install = defineCommand({
   meta: { description: "Install the helper and the providers beside it for OpenTofu and Terraform" },
   args: {
     offline: { type: "boolean", description: "Ask Vault nothing. Needs --address, and paths with data/ in them." },
+    link: { valueHint: "DIR", description: `Also make ${GIT_NAME} and ${DOCKER_NAME} in this folder.` },
     ...SETTINGS,
   },
   async run({ flags, io, screen }) {
@@ -36,6 +38,7 @@ export const install = defineCommand({
 
     const receipt = (await readReceipt(target.configFolder)) ?? { files: [], folders: [] };
     const { helper, providers } = await executablesToInstall(target, receipt, io);
+    const links = linksToInstall(flags.link, helper, receipt, io);
     const rival = places.flatMap((place) => helperExecutables(place, io)).find((path) => path !== helper.path);
     if (rival) {
       throw new Failure(`The CLIs may run ${rival} in the place of this helper.`, "Remove it, then run install again.");
@@ -52,6 +55,7 @@ export const install = defineCommand({
     const files = [
       helper,
       ...providers,
+      ...links,
       ...(caBundle ? [textFile("CA", caFile, caBundle)] : []),
       // The configuration comes last: the CLIs ignore a configured helper that is missing, and write plain text.
       ...(overridden
@@ -65,6 +69,11 @@ export const install = defineCommand({
     const paragraphs = [
       screen.table(rows.map((cells) => ({ status: "ok", cells }))),
       blockNeeded ? blockToAdd(override.name, settings, screen) : result(target, settings, screen),
+      ...(flags.link
+        ? clientSettings(
+            override ? `the file that ${override.name} names` : screen.path(join(target.configFolder, "oci.tfrc")),
+          )
+        : []),
       nextSteps(configuration, screen),
     ];
     await screen.print(paragraphs.map((lines) => lines.join("\n")).join("\n\n"));
@@ -107,6 +116,23 @@ function result({ clis }: Target, settings: Settings, screen: Screen): string[] 
     ...(clis.includes("Terraform")
       ? []
       : ["Terraform is not set up: it needs ~/.terraform.d, which would hide your XDG configuration from OpenTofu."]),
+  ];
+}
+
+function clientSettings(cliFile: string): string[][] {
+  return [
+    [
+      "For git, add this to the end of ~/.gitconfig. The empty value keeps other helpers from saving a copy:",
+      "[credential]",
+      "  helper =",
+      "  helper = vault",
+    ],
+    [
+      `For OpenTofu's OCI modules and providers, add this to ${cliFile}:`,
+      "oci_default_credentials {",
+      '  docker_credentials_helper = "vault"',
+      "}",
+    ],
   ];
 }
 

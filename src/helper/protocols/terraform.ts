@@ -6,7 +6,7 @@ import type { Io } from "../io.ts";
 import { MAX_CREDENTIALS_BYTES, parseCredentials } from "../store/credentials.ts";
 import { parseHost } from "../store/hosts.ts";
 import type { Key } from "../store/key.ts";
-import { parseVerb, storeFor } from "./command-line.ts";
+import { asksForHelp, parseVerb, storeFor } from "./command-line.ts";
 import { FailureRecord } from "./failure-record.ts";
 
 type Verb = (argv: string[], io: Io) => Promise<void>;
@@ -15,7 +15,7 @@ const VERBS = new Map<string | undefined, Verb>(Object.entries({ get, store, for
 
 /** The verb of OpenTofu's and Terraform's credentials helper protocol that this command line calls, if any. */
 export function terraformVerb(argv: string[]): Verb | undefined {
-  if (/^--?h(elp)?$/.test(argv.at(-1) ?? "")) return undefined;
+  if (asksForHelp(argv)) return undefined;
   // The CLIs put the verb and the host last, which tells the verb even when the flags before it are wrong.
   const fromCli = argv[0]?.startsWith("-") && !argv.includes("--");
   return VERBS.get(firstWord(argv)) ?? (fromCli ? VERBS.get(argv.at(-2)) : undefined);
