@@ -255,6 +255,17 @@ describe("the links", () => {
     expect(readdirSync(home.file("bin"))).toEqual([]);
   });
 
+  test("are checked by doctor, as is git's configuration", async () => {
+    const doctor = async (env) => (await home.helper(["doctor"], { env })).stdout;
+    expect(await doctor()).toMatch(/✓ git-credential-vault.*✓ git .*✓ docker-credential-vault/s);
+    expect(await doctor({ PATH: process.env.PATH })).toMatch(/! git-credential-vault .*not on PATH/);
+    home.write(".gitconfig", "[credential]\nhelper = store --file x\nhelper = vault\n");
+    expect(await doctor()).toMatch(/✗ git .*plain-text file/);
+    home.write(".gitconfig", "");
+    rmSync(home.file("bin/docker-credential-vault"));
+    expect(await doctor()).toMatch(/! git .*✗ docker-credential-vault .*is missing/s);
+  });
+
   test("need a folder that exists, and replace nothing of anyone else's", async () => {
     expect((await home.helper(["install", "--link=nowhere"])).stderr).toContain("--link names no folder");
     home.write("other/git-credential-vault", "theirs");

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { version } from "../../package.json";
 import { platformName } from "../../src/helper/cli-setup/places.ts";
@@ -264,8 +264,6 @@ describe("doctor", () => {
       () => appendFileSync(home.file(".terraformrc"), "provider_installation {\n direct {}\n}"),
       /hides them.*filesystem_mirror/,
     ],
-    ["environment", set({ VAULT_ADDR: "https://other.example" }), /VAULT_ADDR names another/],
-    ["environment", set({ VAULT_NAMESPACE: "other" }), /VAULT_NAMESPACE names another/],
     ["connection", set({ VAULT_CACERT: "" }), /not trusted.*VAULT_CACERT/],
     ["TLS", set({ VAULT_SKIP_VERIFY: "1" }), /VAULT_SKIP_VERIFY/],
     ["token", set({ VAULT_TOKEN: "s3cret-expired" }), /vault login/],
@@ -288,13 +286,56 @@ describe("doctor", () => {
     );
   });
 
-  test("only warns a machine that may just read", async () => {
-    const { flags, env } = await vault.approle({
-      token_policies: [await vault.policy((await home.helper(["policy", "--for=read-only"])).stdout)],
-    });
-    expect(await home.helper(["doctor", ...flags], { env })).toMatchObject({
-      status: 0,
-      stdout: expect.stringMatching(/! store.*! forget/s),
+  const inFile = (fields) => async () => {
+    const token = await vault.tokenFor((await home.helper(["policy"])).stdout, fields);
+    home.write(".vault-token", token);
+    return { env: { VAULT_TOKEN: "" } };
+  };
+  test.each([
+    ["environment", set({ VAULT_ADDR: "https://other.example" }), /VAULT_ADDR names another/],
+    ["environment", set({ VAULT_NAMESPACE: "other" }), /VAULT_NAMESPACE names another/],
+    ["token", inFile({ ttl: "25h" }), /\.vault-token expires in 2\d h.*plain text.*token_helper/],
+    [
+      "OpenTofu helper",
+      () => {
+        const bytes = readFileSync(HELPER);
+        bytes[bytes.length >> 1] ^= 1;
+        rmSync(home.file(INSTALLED));
+        home.write(INSTALLED, bytes, 0o755);
+      },
+      /another program or version.*install/,
+    ],
+  ])("warns in the check of %s, and does not fail (%#)", async (name, arrange, words) => {
+    const { env } = (await arrange()) ?? {};
+    const checks = await doctor({ env });
+    expect(checks.filter(({ status }) => status === "failure")).toEqual([]);
+    const { status, detail, cure } = checks.find(({ check }) => check === name);
+    expect(`${status}: ${detail} ${cure}`).toMatch(new RegExp(`^warning: .*${words.source}`));
+  });
+
+  test("does not warn of a ~/.vault-token that lasts a working day", async () => {
+    const checks = await doctor(await inFile({ ttl: "10h" })());
+    expect(checks).toContainEqual(expect.objectContaining({ check: "token", status: "ok" }));
+  });
+
+  test("asks nothing more of a job that may only read, with a login or with a token", async () => {
+    const readOnly = (await home.helper(["policy", "--for=read-only"])).stdout;
+    const login = await vault.approle({ token_policies: [await vault.policy(readOnly)] });
+    for (const { flags = [], env } of [login, { env: { VAULT_TOKEN: await vault.tokenFor(readOnly) } }]) {
+      const { stdout } = await home.helper(["doctor", ...flags], { env });
+      expect(stdout).toMatch(/read-only.*Every check passed/s);
+      expect(stdout).not.toContain("→");
+    }
+  });
+
+  test("checks each shared folder", async () => {
+    const flags = [`--shared-paths=${mount}/team,${mount}/other`];
+    const policy = (await home.helper(["policy", `--shared-paths=${mount}/team`])).stdout;
+    expect(
+      await home.helper(["doctor", ...flags], { env: { VAULT_TOKEN: await vault.tokenFor(policy) } }),
+    ).toMatchObject({
+      status: 1,
+      stdout: expect.stringMatching(/✓ shared folder .*team.*\n✗ shared folder .*denied.*other/),
     });
   });
 

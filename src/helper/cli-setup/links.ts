@@ -8,7 +8,7 @@ import { type File, notOurs } from "./installed-files.ts";
 import type { Receipt } from "./receipt.ts";
 
 /** The git and Docker names that `install --link` has made. */
-function linksIn({ files }: Receipt): string[] {
+export function linksIn({ files }: Receipt): string[] {
   return files.filter((path) => [GIT_NAME, DOCKER_NAME].includes(basename(path, ".exe")));
 }
 

@@ -1,4 +1,4 @@
-import { asFailure } from "../../../core/failure.ts";
+import { asFailure, failedWith } from "../../../core/failure.ts";
 import type { Status } from "../screen.ts";
 
 /** One line of `doctor`. */
@@ -27,4 +27,12 @@ export const failed = (check: string, detail: string, cure: string): Check => ({
 export function failedBy(check: string, error: unknown): Check {
   const { problem, cure } = asFailure(error);
   return failed(check, problem, cure || "Correct that, then run doctor again.");
+}
+
+/** For a question that the helper itself never asks, so that a policy need not allow it. */
+export function unlessDenied<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (!failedWith(error, "denied")) throw error;
+    return undefined;
+  });
 }

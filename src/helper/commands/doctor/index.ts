@@ -1,7 +1,10 @@
 import { printable } from "../../../core/failure.ts";
 import { SETTINGS } from "../../flags.ts";
 import { defineCommand } from "../command.ts";
+import type { Screen } from "../screen.ts";
+import { type Check, failedBy } from "./check.ts";
 import { checkClis } from "./clis.ts";
+import { checkLinks } from "./links.ts";
 import { checkVault } from "./vault.ts";
 
 export const doctor = defineCommand({
@@ -9,9 +12,13 @@ export const doctor = defineCommand({
   args: { json: { type: "boolean", description: "Print JSON." }, ...SETTINGS },
   async run({ flags, io, screen }) {
     screen.progress("Checking");
-    const checks = [...(await checkClis(io, screen)), ...(await checkVault(flags, io, screen))];
-    const failures = checks.filter(({ status }) => status === "failure").length;
-    if (flags.json) await screen.printJson({ ok: failures === 0, checks });
+    const checks = [
+      ...(await checkClis(io, screen)),
+      ...(await checkLinks(io, screen).catch((error) => [failedBy("links", error)])),
+      ...(await checkVault(flags, io, screen)),
+    ];
+    const ok = checks.every(({ status }) => status !== "failure");
+    if (flags.json) await screen.printJson({ ok, checks });
     else {
       const lines = screen.table(checks.map(({ check, status, detail }) => ({ status, cells: [check, detail] })));
       const indent = " ".repeat(Math.max(...checks.map(({ check }) => check.length)) + 4);
@@ -21,11 +28,17 @@ export const doctor = defineCommand({
           ...(cure ? [indent + screen.style("bold", `→ ${printable(cure)}`)] : []),
         ]),
         "",
-        failures === 0
-          ? screen.style("ok", "Every check passed.")
-          : screen.style("failure", `${failures} ${failures === 1 ? "check" : "checks"} failed.`),
+        summary(checks, screen),
       );
     }
-    return failures === 0 ? 0 : 1;
+    return ok ? 0 : 1;
   },
 });
+
+function summary(checks: Check[], screen: Screen): string {
+  const count = (wanted: Check["status"]): number => checks.filter(({ status }) => status === wanted).length;
+  const [failures, warnings] = [count("failure"), count("warning")];
+  if (failures > 0) return screen.style("failure", `${failures} ${failures === 1 ? "check" : "checks"} failed.`);
+  if (warnings > 0) return screen.style("warning", `No check failed, but ${warnings} gave a warning.`);
+  return screen.style("ok", "Every check passed.");
+}

@@ -1,20 +1,23 @@
 import * as v from "valibot";
+import type { Setting } from "../../../core/environment.ts";
 import { shownPath } from "../../../core/files.ts";
 import { matching } from "../../../core/http.ts";
 import { isLoopback } from "../../../core/proxy.ts";
+import { parseAddress } from "../../../vault/address.ts";
 import { AUTH_METHODS } from "../../../vault/auth/login.ts";
-import { type Need, readCapabilities } from "../../../vault/capabilities.ts";
 import type { Vault } from "../../../vault/client.ts";
-import { type KvPath, lookUpSelf } from "../../../vault/kv-path.ts";
+import { lookUpSelf } from "../../../vault/kv-path.ts";
 import { addressVariable, trimSlashes, vaultVariable } from "../../../vault/settings.ts";
 import { installedSettings, overlay } from "../../cli-setup/configuration.ts";
-import { NAME, type Settings } from "../../flags.ts";
+import type { Settings } from "../../flags.ts";
 import type { Io } from "../../io.ts";
 import { CredentialStore, PATH_VARIABLE } from "../../store/credential-store.ts";
 import type { Screen } from "../screen.ts";
-import { type Check, failed, failedBy, noted, passed, warned } from "./check.ts";
+import { checkAccess } from "./access.ts";
+import { type Check, failed, failedBy, noted, passed, unlessDenied, warned } from "./check.ts";
 
 const SHORT_LIFE_SECONDS = 600;
+const LONG_LIFE_SECONDS = 86_400;
 
 /** Whether the helper will work once it is called. It stops at a failure that makes the later checks pointless. */
 export async function checkVault(typed: Settings, io: Io, screen: Screen): Promise<Check[]> {
@@ -39,16 +42,9 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
     step = "token";
     checks.push(await checkToken(vault));
     step = "mount";
-    const [own] = await store.folders();
-    const folder = await own.locate();
-    checks.push(passed("mount", `${folder.mount}/ is KV v2.`));
-    const lifetime = await own.versionLifetime();
-    if (lifetime) {
-      const detail = `${folder.mount}/ deletes each token ${lifetime} after it is stored (delete_version_after).`;
-      checks.push(warned("lifetime", detail, "Log in again that often, or choose a mount without that setting."));
-    }
+    checks.push(...(await checkMount(store)));
     step = "capabilities";
-    checks.push(...(await checkCapabilities(vault, folder.child(store.hosts.names?.[0] ?? "app.terraform.io"))));
+    checks.push(...(await checkAccess(store)));
   } catch (error) {
     checks.push(failedBy(step, error));
   }
@@ -72,22 +68,30 @@ function settingsInForce({ settings, paths }: CredentialStore, vault: Vault): Va
   }));
 }
 
-/** `vault login` follows the environment, while the helper follows its flags. */
+/** `vault login` follows the environment, while the helper follows its flags. The token check shows if that matters. */
 function checkEnvironment({ settings }: Vault, { env }: Io): Check[] {
-  const pairs = [
-    { variable: addressVariable(env), used: settings.address },
-    { variable: vaultVariable(env, "NAMESPACE"), used: settings.namespace },
-  ];
-  const normal = (text: string): string => trimSlashes(URL.parse(text)?.href ?? text);
-  return pairs.flatMap(({ variable, used }) =>
-    variable && normal(variable.value) !== normal(used)
-      ? failed(
-          "environment",
-          `${variable.name} names another Vault than the helper's (${used || "the root namespace"}).`,
-          `Correct ${variable.name}, or run install with --address and --namespace.`,
-        )
-      : [],
-  );
+  const [address, namespace] = [addressVariable(env), vaultVariable(env, "NAMESPACE")];
+  const endpoint = (setting: Setting): string | undefined => {
+    try {
+      return parseAddress(setting).unix ?? parseAddress(setting).endpoint;
+    } catch {
+      return undefined;
+    }
+  };
+  const differs = ({ name }: Setting, used: string): Check =>
+    warned(
+      "environment",
+      `${name} names another Vault than the helper's (${used}).`,
+      `Correct ${name}, or run install with --address and --namespace.`,
+    );
+  const checks: Check[] = [];
+  if (address && endpoint(address) !== (settings.route.unix ?? settings.endpoint)) {
+    checks.push(differs(address, settings.address));
+  }
+  if (namespace && trimSlashes(namespace.value) !== settings.namespace) {
+    checks.push(differs(namespace, settings.namespace || "the root namespace"));
+  }
+  return checks;
 }
 
 function checkTls({ settings: { endpoint, route } }: Vault): Check {
@@ -112,39 +116,29 @@ async function checkSeal(vault: Vault): Promise<Check> {
 }
 
 async function checkToken(vault: Vault): Promise<Check> {
-  const { ttl, display_name: name } = await lookUpSelf(vault);
   const { token, source, login } = await vault.session.identity(vault.deadline());
+  const self = await unlessDenied(lookUpSelf(vault));
+  if (!self) return noted("token", `The one from ${source} may not look itself up, so its lifetime is unknown.`);
+  const { ttl, display_name: name } = self;
   const left = ttl >= 7200 ? `${Math.floor(ttl / 3600)} h` : ttl >= 120 ? `${Math.floor(ttl / 60)} min` : `${ttl} s`;
   const detail = `"${name}" from ${token ? source : "Vault Agent or Proxy"} ${ttl > 0 ? `expires in ${left}` : "never expires"}.`;
-  return token && !login && ttl > 0 && ttl < SHORT_LIFE_SECONDS
-    ? warned("token", detail, "Run `vault login`.")
-    : passed("token", detail);
+  if (!token || login) return passed("token", detail);
+  if (ttl > 0 && ttl < SHORT_LIFE_SECONDS) return warned("token", detail, "Run `vault login`.");
+  const inPlainText = source.endsWith(".vault-token") || source.includes("TOKEN_PATH");
+  if (!inPlainText || (ttl > 0 && ttl <= LONG_LIFE_SECONDS)) return passed("token", detail);
+  return warned(
+    "token",
+    `${detail} That file is plain text, and unlocks every stored token.`,
+    "Name a token_helper in ~/.vault, or log in for a day at most.",
+  );
 }
 
-async function checkCapabilities(vault: Vault, secret: KvPath): Promise<Check[]> {
-  const [data, metadata] = [secret.api("data"), secret.api("metadata")];
-  const lacking = await readCapabilities(vault, [data, metadata]);
-  const { login } = await vault.session.identity(vault.deadline());
-  const needs: Record<string, Need[]> = {
-    get: [["read", data]],
-    store: [
-      ["read", data],
-      ["create", data],
-      ["update", data],
-    ],
-    forget: [
-      ["read", data],
-      ["delete", metadata],
-    ],
-  };
-  return Object.entries(needs).map(([verb, needed]) => {
-    const missing = lacking(needed);
-    if (!missing) return passed(verb, "The policy allows it.");
-    // A machine that logs in by itself is often meant only to read.
-    return (login && verb !== "get" ? warned : failed)(
-      verb,
-      `The policy lacks ${missing}.`,
-      `Ask for the policy that \`${NAME} policy\` prints.`,
-    );
-  });
+async function checkMount(store: CredentialStore): Promise<Check[]> {
+  const [own] = await store.folders();
+  const { mount } = await own.locate();
+  const checks = [passed("mount", `${mount}/ is KV v2.`)];
+  const lifetime = await own.versionLifetime();
+  if (!lifetime) return checks;
+  const detail = `${mount}/ deletes each token ${lifetime} after it is stored (delete_version_after).`;
+  return [...checks, warned("lifetime", detail, "Log in again that often, or choose a mount without that setting.")];
 }
