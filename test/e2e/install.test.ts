@@ -252,7 +252,7 @@ describe("doctor", () => {
     [
       "plain-text tokens",
       () => appendFileSync(home.file(".terraformrc"), 'credentials "a.example" { token = "s3cret" }'),
-      /a\.example.*Remove/,
+      /a\.example.*import/,
     ],
     [
       "plain-text tokens",
@@ -262,7 +262,7 @@ describe("doctor", () => {
     [
       "providers",
       () => appendFileSync(home.file(".terraformrc"), "provider_installation {\n direct {}\n}"),
-      /hides them.*filesystem_mirror/,
+      /hides our providers.*filesystem_mirror/,
     ],
     ["connection", set({ VAULT_CACERT: "" }), /not trusted.*VAULT_CACERT/],
     ["TLS", set({ VAULT_SKIP_VERIFY: "1" }), /VAULT_SKIP_VERIFY/],

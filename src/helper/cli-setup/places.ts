@@ -28,6 +28,11 @@ export function configOverride({ env }: Environment): { name: string; value: str
   return firstSet(env, "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG");
 }
 
+/** The same process, as it would be without that variable. */
+export function withoutOverride<Process extends Environment>(environment: Process): Process {
+  return { ...environment, env: { ...environment.env, TF_CLI_CONFIG_FILE: "", TERRAFORM_CONFIG: "" } };
+}
+
 export function namesIn(folder: string): string[] {
   try {
     return existsSync(folder) ? readdirSync(folder).sort() : [];

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Failure, printable } from "../../core/failure.ts";
+import { explain, Failure, printable } from "../../core/failure.ts";
 import { helperExecutables } from "../cli-setup/active-helper.ts";
 import {
   type Configuration,
@@ -11,6 +11,7 @@ import {
 import { executablesToInstall, type File, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
 import { linksToInstall } from "../cli-setup/links.ts";
 import { bothPlaces, CONFIG_FILE, configOverride } from "../cli-setup/places.ts";
+import { initProblems } from "../cli-setup/provider-search.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
 import { helperBlock, settingsToRecord } from "../cli-setup/recorded-settings.ts";
 import { chooseTarget, type Target } from "../cli-setup/target.ts";
@@ -69,6 +70,7 @@ export const install = defineCommand({
     const paragraphs = [
       screen.table(rows.map((cells) => ({ status: "ok", cells }))),
       blockNeeded ? blockToAdd(override.name, settings, screen) : result(target, settings, screen),
+      ...(await initProblems(places, io)).map((problem) => [screen.style("warning", explain(problem))]),
       ...(flags.link
         ? clientSettings(
             override ? `the file that ${override.name} names` : screen.path(join(target.configFolder, "oci.tfrc")),

@@ -1,8 +1,14 @@
-import { rm, rmdir } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import { rename, rm, rmdir } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { errorCode, Failure } from "../../core/failure.ts";
-import { bothPlaces } from "../cli-setup/places.ts";
+import { readConfiguration } from "../cli-setup/configuration.ts";
+import { bothPlaces, withoutOverride } from "../cli-setup/places.ts";
+import { pluginCache } from "../cli-setup/provider-search.ts";
 import { readReceipt, receiptPath } from "../cli-setup/receipt.ts";
-import { SETTINGS } from "../flags.ts";
+import { NAME, SETTINGS } from "../flags.ts";
+import type { Io } from "../io.ts";
 import { defineCommand } from "./command.ts";
 
 export const uninstall = defineCommand({
@@ -15,16 +21,12 @@ export const uninstall = defineCommand({
       if (!receipt) continue;
       // The configuration goes first, so that it never names a helper that is gone.
       const files = receipt.files.toSorted((a, b) => Number(b.endsWith(".tfrc")) - Number(a.endsWith(".tfrc")));
-      for (const path of [...files, receiptPath(folder)]) {
-        await rm(path, { force: true }).catch((error: unknown) => {
-          throw new Failure(
-            `Cannot remove ${path}: ${errorCode(error)}.`,
-            "Check its folder's permissions, then run uninstall again.",
-          );
-        });
+      for (const path of [...files, receiptPath(folder)]) await remove(path, io);
+      // A folder that now holds someone else's files stays, and so do all of them if we cannot tell which are needed.
+      const needed = await foldersInUse(io).catch(() => receipt.folders);
+      for (const path of receipt.folders.toSorted().reverse()) {
+        if (!needed.includes(path)) await rmdir(path).catch(() => {});
       }
-      // A folder that now holds someone else's files stays.
-      for (const path of receipt.folders.toSorted().reverse()) await rmdir(path).catch(() => {});
       removed.push(...files);
     }
     await screen.print(
@@ -36,3 +38,25 @@ export const uninstall = defineCommand({
     return 0;
   },
 });
+
+async function remove(path: string, { platform }: Io): Promise<void> {
+  try {
+    await rm(path, { force: true }).catch((error: unknown) => {
+      if (platform !== "win32") throw error;
+      // Windows removes no executable that is running, as this one may be, but lets it be moved.
+      return rename(path, join(tmpdir(), `${NAME}-${randomUUID()}.tmp`));
+    });
+  } catch (error) {
+    throw new Failure(
+      `Cannot remove ${path}: ${errorCode(error)}.`,
+      "Check its folder's permissions, then run uninstall again.",
+    );
+  }
+}
+
+/** The mirrors and caches that the CLIs' files name. `init` fails if one of them is missing. */
+async function foldersInUse(io: Io): Promise<string[]> {
+  const configuration = await readConfiguration([...bothPlaces(io), ...bothPlaces(withoutOverride(io))]);
+  const mirrors = configuration.installations.flatMap(({ methods }) => methods.map(({ path }) => path));
+  return [...mirrors, pluginCache(configuration, io)?.value].flatMap((path) => (path ? resolve(path) : []));
+}
