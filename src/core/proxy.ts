@@ -9,7 +9,10 @@ export function isLoopback({ hostname }: URL): boolean {
 export function proxyUrl({ name, value }: Setting): URL {
   const url = URL.parse(value.includes("://") ? value : `http://${value}`);
   if (url && /^https?:$/.test(url.protocol)) return url;
-  throw new Failure(`${name} is not an http:// or https:// proxy address.`, "Correct or unset it.");
+  const cure = url?.protocol.startsWith("socks")
+    ? "SOCKS is not supported. Use an HTTP proxy, or forward the server's port, as `ssh -L` does."
+    : "Correct or unset it.";
+  throw new Failure(`${name} is not an http:// or https:// proxy address.`, cure);
 }
 
 /** The proxy that Go's HTTP client, and so Vault's and Terraform's, would choose. */

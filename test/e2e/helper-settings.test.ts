@@ -114,6 +114,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     [{ VAULT_HEADERS: '{"X-Vault-Token":"x"}' }, /may not set X-Vault-Token/],
     [{ VAULT_HEADERS: '{"A":1}' }, /JSON object of strings/],
     [{ VAULT_ADDR: "vault.example.com:8200" }, /VAULT_ADDR is not a Vault address/],
+    [{ VAULT_PROXY_ADDR: "socks5://127.0.0.1:1" }, /SOCKS is not supported/],
     [{ VAULT_CAPATH: "hvs.pasted-by-mistake" }, /^(?!.*pasted).*VAULT_CAPATH/],
     [{ VAULT_MAX_RETRIES: "hvs.pasted-by-mistake" }, /^(?!.*pasted).*VAULT_MAX_RETRIES/],
     [{ VAULT_NAMESPACE: "a\r\nX-Injected: 1" }, /line break/],
@@ -265,6 +266,10 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       "vault.test:8200 undefined",
       `${vault.url}/v1/secret/data/tf/${HOST}`,
     ]);
+  });
+
+  test("VAULT_WRAP_TTL, VAULT_RATE_LIMIT and an empty BAO_ variable have no effect", async () => {
+    expect(await get({ VAULT_WRAP_TTL: "5m", VAULT_RATE_LIMIT: "junk", BAO_TOKEN: "" })).toMatchObject(FOUND);
   });
 
   test("a repository's .env and bunfig.toml have no effect", async () => {
