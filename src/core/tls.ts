@@ -1,11 +1,12 @@
 import { readIfPresent } from "./files.ts";
 import { pemBlocks } from "./pem.ts";
+import type { Secret } from "./secret.ts";
 
 export interface TlsSettings {
   /** Absent for the system's roots. */
   ca?: string[];
   cert?: string;
-  key?: string;
+  key?: Secret;
   serverName?: string;
   rejectUnauthorized: boolean;
 }
@@ -14,10 +15,14 @@ export interface TlsSettings {
 export const UNTRUSTED = /UNABLE_TO_(VERIFY|GET_ISSUER)|SELF_SIGNED|CERT_UNTRUSTED|CERT_SIGNATURE/;
 
 /** The options under which Bun verifies a server as Go does. */
-export function tlsOptions(settings: TlsSettings, { hostname }: URL): TlsSettings & { allowPartialTrustChain: true } {
+export function tlsOptions(
+  settings: TlsSettings,
+  { hostname }: URL,
+): Bun.TLSOptions & { allowPartialTrustChain: true } {
   const name = settings.serverName ?? hostname;
   return {
     ...settings,
+    key: settings.key?.reveal(),
     // A Go server refuses a name that ends in a dot.
     serverName: name.endsWith(".") ? name.slice(0, -1) : settings.serverName,
     // Any certificate that is given as a CA is trusted, and not only a root.

@@ -130,7 +130,7 @@ async function loadCas(find: Finder): Promise<string[] | undefined> {
   return text && pemOf("CERTIFICATE", text.value, text.name);
 }
 
-async function loadClientCertificate(find: Finder): Promise<{ cert?: string; key?: string }> {
+async function loadClientCertificate(find: Finder): Promise<{ cert?: string; key?: Secret }> {
   async function load(kind: "CERTIFICATE" | "PRIVATE KEY", label: string, name: string): Promise<string[] | undefined> {
     const file = find.variable(label, name);
     if (file) return readPem(kind, file);
@@ -138,14 +138,14 @@ async function loadClientCertificate(find: Finder): Promise<{ cert?: string; key
     return text && pemOf(kind, text.value, text.name);
   }
   const chain = await load("CERTIFICATE", "client certificate", "CLIENT_CERT");
-  const keys = await load("PRIVATE KEY", "client key", "CLIENT_KEY");
-  if (!chain !== !keys) {
+  const [key] = (await load("PRIVATE KEY", "client key", "CLIENT_KEY")) ?? [];
+  if (!chain !== !key) {
     throw new Failure(
       "A client certificate needs its key, and a key its certificate.",
       "Set both VAULT_CLIENT_CERT and VAULT_CLIENT_KEY, or neither.",
     );
   }
-  return { cert: chain?.join(""), key: keys?.[0] };
+  return { cert: chain?.join(""), key: key ? new Secret(key) : undefined };
 }
 
 // A bad value is never quoted below, since it may be a secret that was put into the wrong variable.
