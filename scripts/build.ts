@@ -29,7 +29,7 @@ const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
       "require('mustache')": "{ render: (...args) => require('mustache').render(...args) }",
     },
   ],
-  // A loose reference to globalThis keeps all of Bun in the executable, its interpreter and FFI too.
+  // protobuf passes globalThis around, which would stop Bun from trimming any of its parts, such as FFI.
   [/protobuf.dist.esm.wire.text-encoding\.js$/, { "= globalThis;": "= { TextEncoder, TextDecoder };" }],
 ];
 
@@ -49,7 +49,7 @@ const editDependencies: BunPlugin = {
   },
 };
 
-/** Parts of Bun that we never use, though its own analysis cannot prove that. The CLIs hash a provider on each run. */
+/** Parts of Bun that we never use, though Bun cannot prove that. Size matters: the CLIs hash a provider on each run. */
 const UNUSED_PARTS =
   `interpreter native-code native-addons ffi bundler macros plugin inspector profiler shell worker node-vm
   webassembly image archive sqlite sql redis s3 html-rewriter http3 websocket serve udp password secrets temporal intl
@@ -74,6 +74,8 @@ export async function build(name: Executable, folder: string, cross?: CrossTarge
     plugins: [editDependencies],
     format: "esm",
     bytecode: Boolean(cross),
+    // Stack frames name source files by themselves only when compiled ahead of time.
+    sourcemap: cross ? "linked" : "none",
     metafile: true,
     compile: {
       outfile: join(folder, name),

@@ -45,7 +45,7 @@ export function errorCode(error: unknown): string {
   return [code, name].find((text): text is string => typeof text === "string" && /^\w+$/.test(text)) ?? "unknown";
 }
 
-/** A foreign error's message can hold a secret, so only its code is kept. */
+/** Any error as a Failure. Of an error that is not ours only the code is kept, since its message can hold a secret. */
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const problem = `Unexpected error (${errorCode(error)}).`;

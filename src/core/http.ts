@@ -40,7 +40,7 @@ export interface Reply {
   json: unknown;
 }
 
-/** The reply's body, if the reply has this status and this shape. Status alone proves nothing: proxies answer too. */
+/** The reply's body, if it has this status and shape. The shape is checked because a proxy can send the same status. */
 export function matching<Shape extends v.GenericSchema>(
   reply: Reply,
   status: number,
@@ -51,7 +51,7 @@ export function matching<Shape extends v.GenericSchema>(
   return result.success ? result.output : undefined;
 }
 
-/** The latest time that the server's clock can have shown as it replied. The Date header is cut to the second. */
+/** The server's time when it replied. The Date header has whole seconds, so this is rounded up. */
 export function serverTime({ headers }: Reply): number | undefined {
   return Date.parse(headers.get("date") ?? "") + 999 || undefined;
 }

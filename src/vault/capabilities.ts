@@ -5,7 +5,10 @@ export type Need = [capability: string, path: string];
 
 const granted = v.object({ data: v.record(v.string(), v.array(v.string())) });
 
-/** Asks once about these paths. The function that it gives puts what the policy lacks into words, or gives "". */
+/**
+ * Asks Vault, in one request, what the token may do on these paths. The function that is returned takes a list of needs
+ * and names those that are not met, as in `"read" on a/b`. It gives "" if all are met.
+ */
 export async function readCapabilities(vault: Vault, paths: string[]): Promise<(needs: Need[]) => string> {
   const reply = await vault.write("sys/capabilities-self", { paths }, { repeatable: true });
   const { data } = reply.body(granted);

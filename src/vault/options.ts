@@ -1,4 +1,4 @@
-/** What users may set beside the environment: the helper's flags, and with `_` for `-` the providers' `vault` object. */
+/** Vault's settings as the helper's flags. The providers' `vault` object has the same names, with `_` for `-`. */
 export const VAULT_OPTIONS = {
   address: { valueHint: "URL", description: "Vault's address. Overrides VAULT_ADDR." },
   namespace: { valueHint: "NAME", description: "The secrets' namespace. Overrides VAULT_NAMESPACE." },

@@ -89,7 +89,8 @@ test("the sums cover every file, and shasum agrees with them", async () => {
   const sums = files.filter((file) => file.endsWith(`_${version}_SHA256SUMS`));
   const { stdout } = await mustRun(["shasum", "-a", "256", "-c", ...sums], { cwd: out });
   expect(sums).toHaveLength(3);
-  expect([...sums, ...stdout.match(/^.*(?=: OK$)/gm)].sort()).toEqual(files.sort());
+  const summed = files.filter((file) => !sums.includes(file));
+  expect(stdout.match(/^.*(?=: OK$)/gm).sort(), "the files that shasum verified").toEqual(summed.sort());
 });
 
 test.each(TYPES)("%s has the files that a registry expects", async (type) => {

@@ -24,7 +24,7 @@ export async function findToken(settings: Settings, environment: Environment): P
   return given(await readIfPresent(file, "Vault token"), file);
 }
 
-/** OpenBao's CLI reads some files that Vault's does not. Its users are told by their variables. */
+/** Whether any BAO_ variable is set. Only then are the files that only OpenBao's CLI knows read. */
 function usesBao({ env }: Environment): boolean {
   return Object.keys(env).some((name) => name.startsWith("BAO_"));
 }
@@ -61,7 +61,7 @@ async function runTokenHelper(
         code,
       },
     );
-  // A helper that keeps a token for each Vault must be asked for the one that we will call, as `vault login` named it.
+  // A token helper may keep one token per address, so it is given the address that we will call, password included.
   const given = userInfo ? address.replace("://", () => `://${userInfo.reveal()}@`) : address;
   const env = {
     ...environment.env,
