@@ -31,9 +31,9 @@ jobs:
 
   # Only a runner's own platform can be compiled ahead of time.
   build:
-    if: github.ref_type == 'tag'
     needs: check
     strategy:
+      fail-fast: false
       matrix:
         include:
           - { platform: linux_amd64, runner: ubuntu-24.04 }
@@ -54,11 +54,10 @@ jobs:
         with:
           node-version: 20
       - run: npm run release -- --platform "$PLATFORM"
-      - name: Check that the helper starts
-        run: |
-          unzip -q release/terraform-credentials-vault_*.zip -d unpacked
-          unpacked/terraform-credentials-vault --version
+      - name: Test the archive
+        run: ARCHIVE=$(echo release/terraform-credentials-vault_*.zip) npm run test:archive
       - uses: actions/upload-artifact@v6
+        if: github.ref_type == 'tag'
         with:
           name: zips-${{ matrix.platform }}
           path: release/*.zip
@@ -66,6 +65,7 @@ jobs:
 
   # musl has no runner. Building it last also writes the sums over every platform's zips.
   assemble:
+    if: github.ref_type == 'tag'
     needs: build
     runs-on: ubuntu-24.04
     timeout-minutes: 20
