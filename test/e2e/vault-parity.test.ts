@@ -19,7 +19,7 @@ const file = (...texts) => files.write(unique("file"), texts.join(""));
 const stops = [];
 /** The address of each of Vault's TLS listeners, by the certificate that it shows. */
 let at;
-let vault, root, issuing, sibling, stranger, edwards, leaf, selfSigned, httpProxy;
+let vault, root, issuing, sibling, stranger, edwards, constrained, leaf, selfSigned, httpProxy;
 
 beforeAll(async () => {
   root = await certificateAuthority({ name: "Root" });
@@ -29,6 +29,10 @@ beforeAll(async () => {
     certificateAuthority({ name: "Stranger" }),
     certificateAuthority({ name: "Edwards", keyType: "Ed25519" }),
   ]);
+  constrained = await certificateAuthority({
+    name: "Narrow",
+    extensions: ["nameConstraints=critical,permitted;DNS:corp.test"],
+  });
   leaf = await issuing.issue();
   selfSigned = await certificate("vault", [...leafExtensions(), "keyUsage=digitalSignature"]);
   const chain = { ...leaf, certFile: file(leaf.cert, issuing.pem) };
@@ -40,6 +44,14 @@ beforeAll(async () => {
     tls12: { ...chain, more: 'tls_max_version = "tls12"' },
     named: await root.issue("DNS:vault.test"),
     wildcard: await root.issue("DNS:*.corp.test"),
+    commonNameOnly: await certificate("vault.test", ["basicConstraints=CA:FALSE"], root),
+    forClients: await certificate("leaf", ["subjectAltName=IP:127.0.0.1", "extendedKeyUsage=clientAuth"], root),
+    forEnciphering: await certificate("leaf", [...leafExtensions(), "keyUsage=keyEncipherment"], {
+      ...root,
+      keyType: "RSA",
+    }),
+    withinConstraints: await constrained.issue("DNS:vault.corp.test"),
+    outsideConstraints: await constrained.issue("DNS:vault.test"),
     underEdwards: await edwards.issue(),
     RSA: await root.issue(undefined, "RSA"),
     "P-384": await root.issue(undefined, "P-384"),
@@ -106,6 +118,9 @@ const token = async (policy, fields) => ({ VAULT_TOKEN: await vault.tokenFor(pol
 const armour = (label, body) => `-----BEGIN ${label}-----\n${body}\n-----END ${label}-----\n`;
 const openssl = async (...args) => (await mustRun(["openssl", ...args])).stdout;
 
+const expired = ({ signer }) => openssl("x509", "-in", signer.certFile, "-signkey", signer.keyFile, "-days", "-1");
+const named = (url, ca, VAULT_TLS_SERVER_NAME) => ({ ...trusting(url, ca.pem), VAULT_TLS_SERVER_NAME });
+
 /** A folder as Kubernetes mounts a secret: links, through a linked folder. */
 function mountedFolder() {
   const folder = unique("mounted");
@@ -124,6 +139,13 @@ const WORKING = {
   "a bundle with other CAs and repeats": () => trusting(at.chain, stranger.pem, root.pem, root.pem),
   "a bundle with another CA of the same name": async () =>
     trusting(at.chain, (await certificateAuthority({ name: "Root" })).pem, root.pem),
+  "a bundle with the root both expired and renewed": async () => trusting(at.chain, await expired(root), root.pem),
+  "a root of version 1, without extensions": async () => {
+    const { certFile, keyFile } = root.signer;
+    const request = file(await openssl("x509", "-x509toreq", "-in", certFile, "-signkey", keyFile));
+    return trusting(at.chain, await openssl("x509", "-req", "-in", request, "-signkey", keyFile));
+  },
+  "a name within the CA's constraints": () => named(at.withinConstraints, constrained, "vault.corp.test"),
   "a bundle with a damaged certificate first": () => trusting(at.chain, armour("CERTIFICATE", "AAAA"), root.pem),
   "a bundle with a damaged certificate last": () => trusting(at.chain, root.pem, armour("CERTIFICATE", "AAAA")),
   "a bundle with a key and a request": () =>
@@ -141,14 +163,11 @@ const WORKING = {
   "VAULT_CAPATH, a folder with links": () => ({ VAULT_ADDR: at.chain, VAULT_CAPATH: mountedFolder() }),
   VAULT_CACERT_BYTES: () => ({ VAULT_ADDR: at.chain, VAULT_CACERT_BYTES: issuing.pem }),
   "no verification": () => ({ VAULT_ADDR: at.named, VAULT_SKIP_VERIFY: "1" }),
-  "a server name": () => ({ ...trusting(at.named, root.pem), VAULT_TLS_SERVER_NAME: "vault.test" }),
-  "a server name in capitals": () => ({ ...trusting(at.named, root.pem), VAULT_TLS_SERVER_NAME: "Vault.TEST" }),
-  "a server name with a final dot": () => ({ ...trusting(at.named, root.pem), VAULT_TLS_SERVER_NAME: "vault.test." }),
-  "a server name that is an IP address": () => ({
-    ...trusting(at.chain, root.pem),
-    VAULT_TLS_SERVER_NAME: "127.0.0.1",
-  }),
-  "a wildcard": () => ({ ...trusting(at.wildcard, root.pem), VAULT_TLS_SERVER_NAME: "vault.corp.test" }),
+  "a server name": () => named(at.named, root, "vault.test"),
+  "a server name in capitals": () => named(at.named, root, "Vault.TEST"),
+  "a server name with a final dot": () => named(at.named, root, "vault.test."),
+  "a server name that is an IP address": () => named(at.chain, root, "127.0.0.1"),
+  "a wildcard": () => named(at.wildcard, root, "vault.corp.test"),
   "TLS 1.2": () => trusting(at.tls12, root.pem),
   "an Ed25519 CA": () => trusting(at.underEdwards, edwards.pem),
   "an RSA server key": () => trusting(at.RSA, root.pem),
@@ -184,6 +203,12 @@ const WORKING = {
   "a gateway's header beside a password": () => ({
     VAULT_ADDR: withUser("ann:pw", demanding("authorization", "Bearer key")),
     VAULT_HEADERS: '{"authorization":"Bearer key"}',
+  }),
+  "a front end that compresses": () => ({
+    VAULT_ADDR: frontEnd(
+      async ({ pass }) =>
+        new Response(Bun.gzipSync(await (await pass()).bytes()), { headers: { "Content-Encoding": "gzip" } }),
+    ),
   }),
   "a 301 to https": () => trusting(redirecting(301, at.chain), root.pem),
   "a 302 to https": () => trusting(redirecting(302, at.chain), root.pem),
@@ -234,7 +259,10 @@ const FAILING = {
   "only a damaged certificate": () => trusting(at.chain, armour("CERTIFICATE", "AAAA")),
   "an empty CA file": () => trusting(at.chain, ""),
   "a certificate for another name": () => trusting(at.named, root.pem),
-  "a wildcard two levels up": () => ({ ...trusting(at.wildcard, root.pem), VAULT_TLS_SERVER_NAME: "a.b.corp.test" }),
+  "a wildcard two levels up": () => named(at.wildcard, root, "a.b.corp.test"),
+  "an expired root": async () => trusting(at.chain, await expired(root)),
+  "a name outside the CA's constraints": () => named(at.outsideConstraints, constrained, "vault.test"),
+  "a server certificate that is only for clients": () => trusting(at.forClients, root.pem),
   "no client certificate": () => trusting(at.mutual, root.pem),
   "a client key of another certificate": () => asClient(leaf.cert + issuing.pem, selfSigned.key),
   "an address without a scheme": () => ({ VAULT_ADDR: new URL(vault.url).host }),
@@ -281,4 +309,18 @@ test.each(Object.entries(FAILING))("both fail with %s", async (_, setUp) => {
   expect(theirs.stdout, "vault").not.toContain("stored");
   expect(ours, "the helper").toMatchObject({ status: 1, stdout: "" });
   expect(ours.stderr, "the helper's reason").not.toContain("Unexpected error");
+});
+
+// The manual lists these two, which come from Bun's TLS library.
+
+test("only vault accepts a server key that may not sign", async () => {
+  const { theirs, ours } = await runBoth(() => trusting(at.forEnciphering, root.pem));
+  expect(theirs.stdout, "vault").toBe("stored");
+  expect(ours.stderr, "the helper").toContain("the TLS handshake failed");
+});
+
+test("only the helper accepts a certificate that has its name only as the common name", async () => {
+  const { theirs, ours } = await runBoth(() => named(at.commonNameOnly, root, "vault.test"));
+  expect(theirs.stderr, "vault").toContain("Common Name");
+  expect(ours.stdout, "the helper").toContain("stored");
 });

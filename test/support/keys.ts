@@ -55,9 +55,10 @@ export const leafExtensions = (names = "DNS:localhost,IP:127.0.0.1") => [
 ];
 
 /** A private CA. `issue` gives a certificate for these subject alternative names, and `subordinate` a CA under it. */
-export async function certificateAuthority({ name = "Test CA", ...options } = {}) {
-  const signer = await certificate(name, [], options);
+export async function certificateAuthority({ name = "Test CA", extensions = [], ...options } = {}) {
+  const signer = await certificate(name, extensions, options);
   return {
+    signer,
     file: signer.certFile,
     pem: signer.cert,
     issue: (names, keyType) => certificate("leaf", leafExtensions(names), { signer, keyType }),
