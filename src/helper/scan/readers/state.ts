@@ -1,0 +1,84 @@
+import { isObject, parseJson } from "../../../core/text.ts";
+import { CURES } from "../cures.ts";
+import {
+  type Content,
+  type Item,
+  instanceAt,
+  list,
+  marksAt,
+  object,
+  objects,
+  otherItems,
+  outputItem,
+  unknownVersion,
+} from "../item.ts";
+
+const WITHOUT_SCHEMA_MARKS = /^(?:0|1\.[0-5])\./;
+
+export function readState(state: Record<string, unknown>): Content {
+  const { version, terraform_version, outputs, resources, ...others } = state;
+  if (version !== 4) throw unknownVersion("state", "4");
+  const items = [
+    ...objects(resources).flatMap(resourceItems),
+    ...Object.entries(object(outputs)).map(([name, output]) =>
+      outputItem(name, object(output).value, object(output).sensitive),
+    ),
+    ...otherItems(others),
+  ];
+  if (!WITHOUT_SCHEMA_MARKS.test(String(terraform_version))) return { items };
+  return { items, note: "This old Terraform records no marks from providers. Scan `terraform show -json` too." };
+}
+
+function resourceItems({ module, mode, type, name, instances }: Record<string, unknown>): Item[] {
+  const resource = `${module ? `${module}.` : ""}${mode === "managed" ? "" : `${mode}.`}${type}.${name}`;
+  const shared = instanceAt(resource, undefined);
+  return objects(instances).flatMap((stored) => {
+    const address = stored.index_key === undefined ? resource : `${resource}[${JSON.stringify(stored.index_key)}]`;
+    const instance = stored.deposed ? instanceAt(address, stored.deposed) : { ...shared, address };
+    const value = stored.attributes ?? stored.attributes_flat;
+    const paths = list(stored.sensitive_attributes).map((path) => objects(path).map(stepKey));
+    const items: Item[] = [{ ...instance, value, marks: marksAt(paths) }];
+    if (stored.identity) items.push({ ...instance, value: { identity: stored.identity } });
+    if (!stored.private) return items;
+    return items.concat(privateItems(instance, Buffer.from(String(stored.private), "base64"), value));
+  });
+}
+
+/** An index is stored with its type, and an attribute's name as it is. */
+function stepKey({ value }: Record<string, unknown>): unknown {
+  return isObject(value) ? value.value : value;
+}
+
+/** A provider's private state. Until a `moved` secret is delivered, ours holds the vendor's whole former state. */
+export function privateItems(instance: Omit<Item, "value">, bytes: Buffer, attributes: unknown): Item[] {
+  const text = bytes.toString();
+  const json = instance.type === "sealed_resource" ? parseJson(text) : undefined;
+  if (!isObject(json) || !json.undelivered) return [{ ...instance, value: { private: text } }];
+  const { undelivered, ...others } = json;
+  return [
+    { ...instance, value: { private: others } },
+    {
+      address: instance.address,
+      type: String(object(attributes).type),
+      value: undelivered,
+      reportAs: { attribute: "private.undelivered", reason: "moved, but not yet delivered" },
+      cure: CURES.undelivered,
+    },
+  ];
+}
+
+/** `.terraform/terraform.tfstate`, which has the outline of state of version 3. */
+export function readBackendSettings({ version, modules, backend, ...others }: Record<string, unknown>): Content {
+  const holdsState = objects(modules).some(
+    ({ resources, outputs }) => Object.keys({ ...object(resources), ...object(outputs) }).length > 0,
+  );
+  if (holdsState) throw unknownVersion("state", "4");
+  const { type, config } = object(backend);
+  const items = [backendItem(type, config), ...otherItems(others)];
+  if (type === undefined || type === "local") return { items };
+  return { items, note: "The state itself is in a backend. Pipe `tofu state pull` into `scan -`." };
+}
+
+export function backendItem(type: unknown, config: unknown): Item {
+  return { address: `backend.${type}`, value: config, cure: CURES.backend };
+}
