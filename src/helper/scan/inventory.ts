@@ -1,0 +1,164 @@
+import { CIPHERTEXT } from "../../core/rsa.ts";
+import { isObject } from "../../core/text.ts";
+import { type Item, type Key, MAX_DEPTH, splitAddress, tooDeep, unquote } from "./item.ts";
+import { type Part, Unfolder } from "./rules/encodings.ts";
+import { nameOf, secretAttributesOf } from "./rules/names.ts";
+
+/** A path into an item's value, from its last step back. */
+export interface Path {
+  key: Key;
+  parent: Path | undefined;
+}
+
+export interface Place {
+  file: string;
+  item: Item;
+  path: Path | undefined;
+}
+
+/** One occurrence of a text. Below a marked attribute, `path` is that attribute, since its keys are sensitive too. */
+export interface Use extends Place {
+  /** The name by which the text is judged. */
+  name: string;
+  /** Why the attribute is secret whatever it holds. */
+  reason: string | undefined;
+}
+
+export interface Text {
+  value: string;
+  parts: Part[];
+  uses: Use[];
+}
+
+const INSTANCE_KEY: Path = { key: "(instance key)", parent: undefined };
+const OUR_TYPE = /^(?:sealed|keenauth)_/;
+export const SCHEMA_NAME = /^[a-z_]+$/;
+const PRIMITIVE_TYPE = /^(?:string|number|bool|dynamic)$/;
+const COLLECTION_TYPE = /^(?:list|set|map|tuple|object)$/;
+
+/** Every distinct string of the scanned files, with the places that hold it. The rules then see each string once. */
+export class Inventory {
+  readonly texts = new Map<string, Text>();
+  /** The items that their reader declared findings. */
+  readonly declared: Use[] = [];
+  readonly #sealed = new Set<string>();
+  #unfolder = new Unfolder();
+  #file = "";
+  #address = "";
+  #item!: Item;
+  #secretAttributes: string[] | undefined;
+
+  /** Our ciphertexts and wrapping tokens, and the keys that they are made for. Any JWE is ciphertext. */
+  isSealed(value: string): boolean {
+    return this.#sealed.has(value) || (value.startsWith("eyJ") && value.includes(".") && CIPHERTEXT.test(value));
+  }
+
+  beginFile(file: string): void {
+    this.#file = file;
+    this.#address = "";
+    this.#unfolder = new Unfolder();
+    this.#text(file);
+  }
+
+  add(item: Item): void {
+    const { address, type, value, marks, reportAs } = item;
+    const attributes = isObject(value) ? value : {};
+    this.#item = item;
+    this.#secretAttributes = type === undefined ? undefined : secretAttributesOf(type, attributes);
+    if (type !== undefined && OUR_TYPE.test(type)) this.#noteSealed(attributes);
+    if (reportAs) {
+      const path = { key: reportAs.attribute, parent: undefined };
+      this.declared.push({ file: this.#file, item, path, name: "", reason: reportAs.reason });
+    }
+    if (address !== this.#address) this.#addAddress(address);
+    this.#walk(value, marks, undefined, "", undefined, 0);
+  }
+
+  /** Names are searched too, so that a token in one is hidden. */
+  #addAddress(address: string): void {
+    this.#address = address;
+    splitAddress(address).forEach((piece, index) => {
+      if (index % 2 === 0) this.#text(piece);
+      else if (piece.startsWith('"')) this.#use(unquote(piece), INSTANCE_KEY, "", undefined);
+    });
+  }
+
+  #noteSealed({ encrypted_token, wrapping_token, public_key }: Record<string, unknown>): void {
+    if (typeof encrypted_token === "string" && CIPHERTEXT.test(encrypted_token)) this.#sealed.add(encrypted_token);
+    if (typeof wrapping_token === "string") this.#sealed.add(wrapping_token);
+    if (typeof public_key === "string" && !public_key.includes("PRIVATE KEY")) this.#sealed.add(public_key);
+  }
+
+  #walk(
+    value: unknown,
+    marks: unknown,
+    path: Path | undefined,
+    name: string,
+    inherited: string | undefined,
+    depth: number,
+  ): void {
+    if (value === null || value === undefined || value === "" || typeof value === "boolean") return;
+    if (depth > MAX_DEPTH) throw tooDeep();
+    const reason = inherited ?? (marks === true ? "marked sensitive" : this.#reasonByType(path));
+    if (typeof value !== "object") {
+      if (typeof value === "string" || reason) this.#use(String(value), path, name, reason);
+      return;
+    }
+    const inner = Object(marks) as Record<Key, unknown>;
+    if (Array.isArray(value)) {
+      for (let key = 0; key < value.length; key++) {
+        this.#walk(value[key], inner[key], reason ? path : { key, parent: path }, name, reason, depth + 1);
+      }
+      return;
+    }
+    const members = value as Record<string, unknown>;
+    if (depth > 0 && isTypedValue(members, marks)) {
+      this.#walk(members.value, marks, path, name, reason, depth + 1);
+      return;
+    }
+    for (const key in members) {
+      if (depth > 0 && !SCHEMA_NAME.test(key)) this.#use(key, path, "", undefined);
+      const named = depth === 0 && (key === "value" || key === "default") ? this.#item.name : undefined;
+      this.#walk(
+        members[key],
+        inner[key],
+        reason ? path : { key, parent: path },
+        named ?? nameOf(members, key),
+        reason,
+        depth + 1,
+      );
+    }
+  }
+
+  #reasonByType(path: Path | undefined): string | undefined {
+    if (!this.#secretAttributes || typeof path?.key !== "string") return undefined;
+    const block = typeof path.parent?.key === "number" ? path.parent.parent : path.parent;
+    const listed = this.#secretAttributes.includes(block ? `${block.key}.${path.key}` : path.key);
+    return listed ? "a secret of this resource type" : undefined;
+  }
+
+  #use(value: string, path: Path | undefined, name: string, reason: string | undefined): void {
+    const use = { file: this.#file, item: this.#item, path, name, reason };
+    const text = this.texts.get(value);
+    if (text) text.uses.push(use);
+    else this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [use] });
+  }
+
+  #text(value: string): void {
+    if (!this.texts.has(value)) this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [] });
+  }
+}
+
+/** State stores a dynamic value as `{value, type}`, and its marks skip that level. */
+function isTypedValue(members: Record<string, unknown>, marks: unknown): boolean {
+  const { type } = members;
+  if (type === undefined || !("value" in members) || Object.keys(members).length !== 2) return false;
+  if (Array.isArray(type)) return type.length > 1 && COLLECTION_TYPE.test(String(type[0]));
+  return typeof type === "string" && PRIMITIVE_TYPE.test(type) && !isObject(marks);
+}
+
+export function keysOf(path: Path | undefined): Key[] {
+  const keys: Key[] = [];
+  for (let step = path; step; step = step.parent) keys.unshift(step.key);
+  return keys;
+}
