@@ -11,6 +11,7 @@ import { install } from "./install.ts";
 import { list } from "./list.ts";
 import { policy } from "./policy.ts";
 import { reveal } from "./reveal.ts";
+import { scan } from "./scan.ts";
 import { Screen } from "./screen.ts";
 import { uninstall } from "./uninstall.ts";
 
@@ -23,6 +24,7 @@ const COMMANDS: Record<string, Command> = {
   policy,
   exec,
   reveal,
+  scan,
 };
 
 const COMMAND_FLAGS = { ...COMMON_FLAGS, help: { type: "boolean", description: "Print this help." } } satisfies ArgsDef;

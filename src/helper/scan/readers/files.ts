@@ -1,0 +1,124 @@
+import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode, Failure } from "../../../core/failure.ts";
+import { readUpTo, shownPath } from "../../../core/files.ts";
+import { isObject, parseJson } from "../../../core/text.ts";
+import type { Io } from "../../io.ts";
+import { CURES } from "../cures.ts";
+import { type Content, damaged, type Source } from "../item.ts";
+import { readSavedPlan } from "./saved-plan.ts";
+import { readShowJson } from "./show-json.ts";
+import { readBackendSettings, readState } from "./state.ts";
+import { unzip } from "./zip.ts";
+
+const MAX_FILE_MIB = 512;
+const HEAD_BYTES = 4096;
+
+const TELLING_NAME = /\.tf(?:state|plan)(?:\.\d+)?(?:\.(?:backup|bak|old|orig|gz))?$/;
+const BACKUP_NAME = /\.(?:backup|bak|old|orig)$/;
+/** A zip whose first file belongs to a plan. The CLIs write `tfplan` first. */
+const PLAN_HEAD = /^PK.{28}(?:tfplan|tfstate|tfconfig\/|\.terraform\.lock\.hcl)/s;
+/** The first keys of each JSON format, as the CLIs write them and as sorted. */
+const JSON_HEAD =
+  /(?:"version":\s*\d+|"format_version":\s*"[\d.]+"),\s*"(?:terraform_version|serial)"|"(?:lineage|encrypted_data)":\s*"|"key_provider\.|"(?:check_results|provider_config|root_module|planned_values|resource_changes)":|"backend":\s*\{\s*"(?:type|config)"/;
+
+/** The files to read for one PATH: stdin, the file itself, or the state and plans under a folder. */
+export function* sourcesAt(path: string, io: Io): Generator<Source> {
+  if (path === "-") {
+    const read = async (): Promise<Content> => {
+      if (io.isTerminal("stdin")) throw new Failure("It is a terminal.", "Pipe state or a plan in.");
+      return readBytes(await readUpTo(io.stdin(), MAX_FILE_MIB * 2 ** 20)) ?? unrecognised();
+    };
+    yield { file: "-", read };
+    return;
+  }
+  try {
+    if (statSync(path).isDirectory()) yield* sourcesUnder(path);
+    else yield { file: path, read: async () => (await readFile(path)) ?? unrecognised() };
+  } catch (error) {
+    yield unreadable(shownPath(path), error);
+  }
+}
+
+/** Links to files are followed, and links to folders are not. */
+function* sourcesUnder(folder: string): Generator<Source> {
+  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const entry of entries) {
+    const path = join(folder, entry.name);
+    try {
+      if (entry.isDirectory()) {
+        if (entry.name !== ".git") yield* sourcesUnder(path);
+      } else if (entry.isFile() || statSync(path, { throwIfNoEntry: false })?.isFile()) {
+        const read = async (): Promise<Content | undefined> => {
+          if (TELLING_NAME.test(path)) return (await readFile(path)) ?? unrecognised();
+          return looksLikeOurs(head(path)) ? readFile(path) : undefined;
+        };
+        yield { file: path, read };
+      }
+    } catch (error) {
+      if (errorCode(error) !== "ELOOP") yield unreadable(path, error);
+    }
+  }
+}
+
+const unreadable = (file: string, error: unknown): Source => ({ file, read: () => Promise.reject(error) });
+
+function unrecognised(): never {
+  throw new Failure("It is not state, a saved plan or the output of `show -json`.");
+}
+
+function head(path: string): Buffer {
+  const bytes = Buffer.alloc(HEAD_BYTES);
+  const file = openSync(path, "r");
+  try {
+    return bytes.subarray(0, readSync(file, bytes));
+  } finally {
+    closeSync(file);
+  }
+}
+
+function looksLikeOurs(head: Buffer): boolean {
+  const text = decode(head).trimStart();
+  return text.startsWith("{") ? JSON_HEAD.test(text) : PLAN_HEAD.test(head.toString("latin1"));
+}
+
+/** Windows PowerShell writes UTF-16 when output is sent to a file. */
+function decode(bytes: Buffer): string {
+  return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf16le" : "utf8");
+}
+
+async function readFile(path: string): Promise<Content | undefined> {
+  const file = Bun.file(path);
+  const limit = MAX_FILE_MIB * 2 ** 20;
+  const stats = statSync(path);
+  // The CLIs leave an empty file behind when state moves to a backend.
+  if (stats.isFile() && stats.size === 0 && path.includes(".tfstate")) return { items: [] };
+  if (stats.size > limit) throw tooLarge();
+  const content = readBytes(stats.isFile() ? await file.bytes() : await readUpTo(file.stream(), limit));
+  if (!content || !BACKUP_NAME.test(path)) return content;
+  return { ...content, note: undefined, cure: CURES.backup };
+}
+
+const tooLarge = (): Failure => new Failure(`It is over ${MAX_FILE_MIB} MiB, which is the limit.`);
+
+/** Gives `undefined` for a file of another kind. */
+function readBytes(input: Uint8Array | undefined): Content | undefined {
+  if (!input) throw tooLarge();
+  const bytes = Buffer.from(input.buffer, input.byteOffset, input.length);
+  if (bytes.toString("latin1", 0, 4) === "PK\x03\x04") {
+    const files = unzip(bytes);
+    return files.has("tfplan") ? readSavedPlan(files) : undefined;
+  }
+  const text = decode(bytes).trim();
+  if (text === "") throw new Failure("It is empty.", "Check the command that wrote it.");
+  if (!text.startsWith("{")) return undefined;
+  const json = parseJson(text);
+  if (!isObject(json)) throw damaged();
+  if (typeof json.encrypted_data === "string" && "encryption_version" in json) return { items: [], encrypted: true };
+  if ("format_version" in json) {
+    // `show -json` prints no more than the format's version for empty state.
+    return "terraform_version" in json || Object.keys(json).length === 1 ? readShowJson(json) : undefined;
+  }
+  if (!("version" in json) || !("lineage" in json || "terraform_version" in json || "serial" in json)) return undefined;
+  return json.version === 3 ? readBackendSettings(json) : readState(json);
+}
