@@ -75,12 +75,16 @@ test("store, get and forget", async () => {
   expect(await output(helper(["get", HOST]))).toBe("{}");
 });
 
-test("import moves a plain-text token, and doctor then passes", async () => {
+test("scan finds a plain-text token, import moves it, and doctor then passes", async () => {
   const token = `a1B2c3D4e5F6g7.atlasv1.${"h8J9k0".repeat(11)}`;
   const file = join(dirname(installed(`${HELPER}.tfrc`)), "credentials.tfrc.json");
   await Bun.write(file, JSON.stringify({ credentials: { [HOST]: { token } } }));
+  const found = await helper(["scan", "--home", "--json"]);
+  expect(found.status, found.text).toBe(2);
+  expect(JSON.parse(found.stdout).findings[0].file).toContain("credentials.tfrc.json");
   await output(helper(["import"]));
   expect(await vault.read("secret", `tf/${HOST}`)).toEqual({ token });
+  await output(helper(["scan", "--home"]));
   await output(helper(["doctor"]));
 });
 
