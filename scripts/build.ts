@@ -23,10 +23,13 @@ const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
       "require('debug')": "(() => {})",
       // It emits events only from its renewal timers, which we never start.
       "require('events')": "class {}",
-      // Its commands and their templates stay, but load on first use, since a `get` needs none.
+      // Its commands, with their templates and schemas, stay. They load when a client needs them, and a `get` does not.
       "require('./commands.js')": "undefined",
+      "require('mustache')": "undefined",
+      "require('tv4')": "undefined",
       "|| originalCommands": "|| require('./commands.js')",
-      "require('mustache')": "{ render: (...args) => require('mustache').render(...args) }",
+      "|| originalMustache": "|| require('mustache')",
+      "|| originalTv4": "|| require('tv4')",
     },
   ],
   // protobuf passes globalThis around, which would stop Bun from trimming any of its parts, such as FFI.

@@ -9,7 +9,6 @@ import type { Settings } from "./settings.ts";
 /** One use of node-vault's client. Our transport gives it a VaultReply as the body. */
 export interface Call {
   (client: NodeVault.client): Promise<VaultReply>;
-  /** The client's commands are made only for a call that uses one, since they add 3% to the time of a `get`. */
   usesCommand?: boolean;
 }
 
@@ -23,6 +22,9 @@ export interface Commands {
   approleSecretAccessorLookup: { mount_point: string; role_name: string; secret_id_accessor: string };
   approleSecretAccessorDestroy: { mount_point: string; role_name: string; secret_id_accessor: string };
 }
+
+/** node-vault's methods need no commands, templates or schemas, and loading those adds 7% to the time of a `get`. */
+const METHODS_ONLY: NodeVault.Option = { commands: {}, mustache: {}, tv4: { validate: () => true } };
 
 /** The arguments that commands put into their paths. */
 const PATH_ARGUMENTS = ["mount_point", "role_name", "path"];
@@ -65,7 +67,7 @@ export async function callVault(
   }
 
   const client = NodeVault({
-    commands: call.usesCommand ? undefined : {},
+    ...(!call.usesCommand && METHODS_ONLY),
     debug() {},
     "request-promise": { defaults: () => transport },
   });

@@ -8,7 +8,6 @@ import type { VaultOptions } from "./options.ts";
 import { OPEN_TO_ANY_TOKEN, type VaultReply } from "./reply.ts";
 import type { RequestOptions } from "./request.ts";
 import { loadSettings, type Settings } from "./settings.ts";
-import { callWrapped } from "./wrapped-call.ts";
 
 const listReply = v.object({ data: v.object({ keys: v.array(v.string()) }) });
 
@@ -67,11 +66,14 @@ export class Vault {
     return this.#call(commandCall(name, args), options);
   }
 
-  #call(call: Call, options: RequestOptions = {}): Promise<VaultReply> {
+  async #call(call: Call, options: RequestOptions = {}): Promise<VaultReply> {
     if (options.anonymous || options.token) return callVault(this.settings, call, options, this.deadline());
     const send = (headers?: Record<string, string>) =>
       this.#callInSession(call, { ...options, headers: { ...options.headers, ...headers } });
-    return options.fresh || options.wrapIfRequired ? callWrapped(this, send, options) : send();
+    if (!options.fresh && !options.wrapIfRequired) return send();
+    // Loaded here because a `get` never needs it.
+    const { callWrapped } = await import("./wrapped-call.ts");
+    return callWrapped(this, send, options);
   }
 
   /** Sends the session's token. If Vault refuses a token from our own login, this logs in once more. */
