@@ -3,6 +3,7 @@ import { errorCode, Failure } from "../../core/failure.ts";
 import { withInstalledSettings } from "../cli-setup/configuration.ts";
 import { tfeHost, tokenVariables, variableFor } from "../cli-setup/token-variables.ts";
 import { NAME, SETTINGS } from "../flags.ts";
+import type { Io } from "../io.ts";
 import { CredentialStore, type Found } from "../store/credential-store.ts";
 import { secretIn } from "../store/credentials.ts";
 import { defineCommand, type Invocation } from "./command.ts";
@@ -26,13 +27,20 @@ export const exec = defineCommand({
     const env = withTokens(io.env, await readAll(invocation));
     await screen.endProgress();
     return io.become(file, argv, env).catch(async (error: unknown) => {
-      await io.stderr(
-        `${NAME}: The command cannot be run (${errorCode(error)}). Check its #! line, or narrow --hosts.\n`,
-      );
+      await io.stderr(`${NAME}: The command cannot be run (${errorCode(error)}). ${likelyCause(file, argv, io)}\n`);
       return 126;
     });
   },
 });
+
+function likelyCause(file: string, argv: string[], { platform }: Io): string {
+  if (platform !== "win32") return "Check its #! line, or narrow --hosts.";
+  // Bun refuses these, since cmd.exe would run part of the argument as a command.
+  if (/\.(cmd|bat)$/i.test(file) && argv.some((arg) => /["%&|<>^\r\n]/.test(arg))) {
+    return 'A .cmd or .bat file cannot safely be given " % & | < > or ^. Run the program that it starts instead.';
+  }
+  return "Check that it is a Windows program, or narrow --hosts.";
+}
 
 /** The store is closed, and any login revoked, before the command takes over the process. */
 async function readAll({ flags, io, screen }: Invocation<typeof SETTINGS>): Promise<Found[]> {
