@@ -1,5 +1,4 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
-import { ReadStream } from "node:tty";
 import { Failure } from "../core/failure.ts";
 import { Secret } from "../core/secret.ts";
 import type { Io } from "./io.ts";
@@ -25,25 +24,17 @@ export function tellTerminal(io: Io, text: string): void {
   closeSync(terminal);
 }
 
-/** Asks without echo. Gives `undefined` when there is no terminal. */
-export async function askSecretly(io: Io, prompt: string): Promise<Secret | undefined> {
-  const terminal = openTerminal(io, "read");
-  if (terminal === undefined) return undefined;
-  const keyboard = new ReadStream(terminal).setRawMode(true).setEncoding("utf8");
-  tellTerminal(io, prompt);
-  try {
-    const typed: string[] = [];
-    for await (const keys of keyboard.iterator({ destroyOnReturn: false })) {
-      for (const key of keys as string) {
-        if (key === "\r" || key === "\n") return new Secret(typed.join(""));
-        if (key === "\x03" || key === "\x04") throw new Failure("Interrupted.");
-        if (key === "\x7f" || key === "\b") typed.pop();
-        else typed.push(key);
-      }
-    }
-    return undefined;
-  } finally {
-    keyboard.setRawMode(false).destroy();
-    tellTerminal(io, "\n");
-  }
+/**
+ * Asks each question on the terminal, without echo. Gives no answers when there is no terminal.
+ * A second process asks, with the terminal as its stdin, since on Windows Bun can turn the echo off only there.
+ * It asks them all, because a read of a terminal cannot be cancelled and would swallow the next answer.
+ */
+export async function askSecretly(io: Io, questions: string[]): Promise<Secret[]> {
+  const terminal = questions.length > 0 ? openTerminal(io, "read") : undefined;
+  if (terminal === undefined) return [];
+  const child = Bun.spawn([io.executable, "prompt", ...questions], { stdin: terminal, stderr: "ignore" });
+  const [answers, status] = await Promise.all([child.stdout.text(), child.exited]);
+  closeSync(terminal);
+  if (status !== 0) throw new Failure("Interrupted.");
+  return answers.split("\0").map((answer) => new Secret(answer));
 }

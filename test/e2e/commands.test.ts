@@ -445,6 +445,16 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       expect(await reveal(jwe, recipient().keyFile)).toMatchObject(refusal(/does not open/));
     });
 
+    test("takes a paste of any length on a terminal, without echo, up to Enter", async () => {
+      const jwe = await encryptAsJwe(parsePublicKey(key.pem), new Secret(`"${"long".repeat(2000)}"`));
+      const pasting = (text) =>
+        runInTerminal([HELPER, "reveal", "--key", key.keyFile], { env: home.env, answers: { Paste: text } });
+      const folded = `${ciphertext.replace(/.{76}/g, "$&\r")}\r`;
+      expect(await pasting(folded)).toEqual({ status: 0, screen: expect.stringMatching(/Enter: \r\nthe-token\r\n$/) });
+      expect(await pasting(`${jwe}\r`)).toMatchObject({ status: 0, screen: expect.stringContaining("longlong") });
+      expect(await pasting("abc\x03")).toMatchObject({ status: 1, screen: expect.stringContaining("Interrupted") });
+    });
+
     test("opens no wrap without a usable key and a stdout, or from another path", async () => {
       const token = await wrap();
       expect(await reveal(token, home.write("public.pem", key.pem))).toMatchObject(refusal(/no PEM private key/));
@@ -484,6 +494,11 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
           answers: { Passphrase: text },
         });
       expect(await reveal(token, keyFile)).toMatchObject(refusal(/no terminal/));
+      const both = await runInTerminal([HELPER, "reveal", "--key", keyFile], {
+        env: home.env,
+        answers: { Paste: `${ciphertext}\r`, Passphrase: "open sésame\r" },
+      });
+      expect(both, "after a paste").toMatchObject({ status: 0, screen: expect.stringContaining("the-token") });
       expect(await typing("wrong\r")).toMatchObject({
         status: 1,
         screen: expect.stringContaining("does not open the key"),

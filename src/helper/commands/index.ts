@@ -10,6 +10,7 @@ import { importTokens } from "./import.ts";
 import { install } from "./install.ts";
 import { list } from "./list.ts";
 import { policy } from "./policy.ts";
+import { prompt } from "./prompt.ts";
 import { reveal } from "./reveal.ts";
 import { scan } from "./scan.ts";
 import { Screen } from "./screen.ts";
@@ -25,6 +26,7 @@ const COMMANDS: Record<string, Command> = {
   exec,
   reveal,
   scan,
+  prompt,
 };
 
 const COMMAND_FLAGS = { ...COMMON_FLAGS, help: { type: "boolean", description: "Print this help." } } satisfies ArgsDef;

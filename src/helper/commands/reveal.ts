@@ -23,37 +23,45 @@ export const reveal = defineCommand({
     if (!flags.key) {
       throw new Failure(`reveal needs the private key, as in: tofu output -raw NAME | ${NAME} reveal --key key.pem`);
     }
-    if (io.isTerminal("stdin")) {
-      await io.stderr("Paste the ciphertext or wrapping token, then press Enter and Ctrl-D.\n");
-    }
-    const bytes = await readUpTo(io.stdin(), MAX_INPUT_BYTES);
-    // Mail folds lines, and `tofu output` without -raw adds quotes.
-    const input = new TextDecoder().decode(bytes).replace(/[\s"]/g, "");
-    const wrapped = WRAPPING_TOKEN.test(input);
-    if (!wrapped && !CIPHERTEXT.test(input)) {
-      throw new Failure(
-        "The input is neither an encrypted_token nor a wrapping_token.",
-        "Pipe in `tofu output -raw NAME`.",
-      );
-    }
-    const key = await loadKey(flags.key, io);
+    const { input, key } = await readInputAndKey(flags.key, io);
     const show = async (ciphertext: string): Promise<void> =>
       screen.print((await decrypt(key, ciphertext)).reveal()).catch(() => {
         throw new Failure("The token could not be written to stdout.", "Check the command that reads it.");
       });
-    await (wrapped ? openWrap(new Secret(input), show, invocation) : show(input));
+    await (WRAPPING_TOKEN.test(input) ? openWrap(new Secret(input), show, invocation) : show(input));
     return 0;
   },
 });
 
-async function loadKey(path: string, io: Io): Promise<KeyObject> {
-  const [pem = ""] = await readPem("PRIVATE KEY", { name: "--key", value: path });
-  if (!/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem)) return parsePrivateKey(pem);
-  const passphrase = await askSecretly(io, "Passphrase for the key: ");
-  if (!passphrase) {
-    throw new Failure(`${path} needs a passphrase, and there is no terminal to ask on.`, "Run reveal in a terminal.");
+async function readInputAndKey(keyFile: string, io: Io): Promise<{ input: string; key: KeyObject }> {
+  const [pem = ""] = await readPem("PRIVATE KEY", { name: "--key", value: keyFile });
+  const locked = /BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem);
+  const piped = io.isTerminal("stdin")
+    ? undefined
+    : parseInput(new TextDecoder().decode(await readUpTo(io.stdin(), MAX_INPUT_BYTES)));
+  const answers = await askSecretly(io, [
+    ...(piped ? [] : ["Paste the ciphertext or wrapping token, which is not shown, and press Enter: "]),
+    ...(locked ? ["Passphrase for the key: "] : []),
+  ]);
+  const input = piped ?? parseInput(answers.shift()?.reveal() ?? "");
+  const [passphrase] = answers;
+  if (locked && !passphrase) {
+    throw new Failure(
+      `${keyFile} needs a passphrase, and there is no terminal to ask on.`,
+      "Run reveal in a terminal.",
+    );
   }
-  return parsePrivateKey(pem, passphrase);
+  return { input, key: parsePrivateKey(pem, passphrase) };
+}
+
+function parseInput(text: string): string {
+  // Mail folds lines, and `tofu output` without -raw adds quotes.
+  const input = text.replace(/[\s"]/g, "");
+  if (WRAPPING_TOKEN.test(input) || CIPHERTEXT.test(input)) return input;
+  throw new Failure(
+    "The input is neither an encrypted_token nor a wrapping_token.",
+    "Pipe in `tofu output -raw NAME`.",
+  );
 }
 
 async function openWrap(
