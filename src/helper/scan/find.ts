@@ -29,12 +29,13 @@ const ORDINARY = new RegExp(
 const WEBHOOK = /^https?:\/\/.*\/[\w-]{20}/;
 
 const BATCH = 4000;
+const NO_SHAPES: Shape[] = [];
 
 /** Applies the rules to an inventory: first those that find secrets, then the search for their copies. */
 export class Finder {
   readonly hits: Hit[] = [];
   /** The value of each finding. */
-  readonly values = new Set<string>();
+  readonly values: string[] = [];
   /** The values that are distinctive enough to look for elsewhere, and where each was first found in each file. */
   readonly secrets = new Map<string, Place[]>();
   needles = new Needles([]);
@@ -69,37 +70,40 @@ export class Finder {
     }
     const found = findShapes(contents).filter(({ secret }) => !this.inventory.isSealed(secret));
     const shapes = Map.groupBy(found, ({ index }) => owners[index]);
-    for (const text of texts) this.#judge(text, shapes.get(text) ?? []);
+    for (const text of texts) this.#judge(text, shapes.get(text) ?? NO_SHAPES);
   }
 
   /** Takes the uses that are findings out of the text, so that only the others can be copies. */
   #judge(text: Text, shapes: Shape[]): void {
-    const { value, parts } = text;
-    const named = parts.filter(
-      (part) => part.name && isNamedLikeSecret(part.name, part.text) && !this.inventory.isSealed(part.text),
-    );
+    const { value, parts, uses } = text;
+    const named =
+      parts.length === 0 ? parts : parts.filter((part) => part.named && !this.inventory.isSealed(part.text));
     let origin: Use | undefined;
-    text.uses = text.uses.filter((use) => {
-      const byName = isNamedLikeSecret(use.name, value) && !isPublic(use) && !this.#isHollow(value);
-      const marked = use.reason !== undefined && !this.#isHollow(value);
-      const holdsNamed = named.length > 0 && !isPublic(use);
-      const reason =
-        (marked && use.reason) ||
-        (byName && "named like a secret") ||
-        shapes[0]?.reason ||
-        (holdsNamed && "holds a field that is named like a secret");
-      if (!reason) return true;
-      origin ??= use;
-      this.values.add(value);
-      if (!use.item.reportAs) this.#report(use, reason);
-      if (byName || (marked && isDistinctive(value, use.name))) this.#learn(value, use);
-      if (byName || marked) {
-        for (const part of parts) if (isDistinctive(part.text, part.name ?? "")) this.#learn(part.text, use);
+    let kept = 0;
+    for (const use of uses) {
+      const byName = isNamedLikeSecret(use.name, value) && !isPublic(use);
+      const isSecret = (byName || use.reason !== undefined) && !this.#isHollow(value);
+      let reason = isSecret ? (use.reason ?? "named like a secret") : shapes[0]?.reason;
+      if (named.length > 0 && !isPublic(use)) reason ??= "holds a field that is named like a secret";
+      if (reason === undefined) {
+        uses[kept++] = use;
+        continue;
       }
-      return false;
-    });
+      origin ??= use;
+      this.values.push(value);
+      if (!use.item.reportAs) this.#report(use, reason);
+      if (isSecret) this.#learnAllOf(text, use, byName);
+    }
+    uses.length = kept;
     for (const { secret } of shapes) this.#learn(secret, origin);
     if (origin) for (const part of named) this.#learn(part.text, origin);
+  }
+
+  #learnAllOf({ value, parts }: Text, use: Use, byName: boolean): void {
+    if (byName || isDistinctive(value, use.name)) this.#learn(value, use);
+    const members = jsonMembers(value);
+    for (const { name, text } of members ?? []) if (isDistinctive(text, name)) this.#learn(text, use);
+    if (!members) for (const { text } of parts) if (isDistinctive(text, "")) this.#learn(text, use);
   }
 
   /** Blank, or JSON that holds nothing but empty or sealed values. */
@@ -121,7 +125,7 @@ export class Finder {
     for (const { text } of parts) secret ??= this.#secretIn(text);
     if (secret === undefined) return;
     const origins = this.secrets.get(secret) ?? [];
-    this.values.add(value);
+    this.values.push(value);
     for (const { file, item, path } of uses) {
       const cure = item.cure === CURES.resource ? CURES.copy : item.cure;
       const copyOf = origins.find((origin) => origin.file === file) ?? origins[0];

@@ -3,6 +3,7 @@ import { isObject } from "../../core/text.ts";
 import { type Item, type Key, MAX_DEPTH, splitAddress, tooDeep, unquote } from "./item.ts";
 import { type Part, Unfolder } from "./rules/encodings.ts";
 import { nameOf, secretAttributesOf } from "./rules/names.ts";
+import { MIN_NEEDLE } from "./rules/needles.ts";
 
 /** A path into an item's value, from its last step back. */
 export interface Path {
@@ -104,10 +105,10 @@ export class Inventory {
       if (typeof value === "string" || reason) this.#use(String(value), path, name, reason);
       return;
     }
-    const inner = Object(marks) as Record<Key, unknown>;
+    const inner = marks as Record<Key, unknown> | undefined;
     if (Array.isArray(value)) {
       for (let key = 0; key < value.length; key++) {
-        this.#walk(value[key], inner[key], reason ? path : { key, parent: path }, name, reason, depth + 1);
+        this.#walk(value[key], inner?.[key], reason ? path : { key, parent: path }, name, reason, depth + 1);
       }
       return;
     }
@@ -117,11 +118,11 @@ export class Inventory {
       return;
     }
     for (const key in members) {
-      if (depth > 0 && !SCHEMA_NAME.test(key)) this.#use(key, path, "", undefined);
+      if (depth > 0 && key.length >= MIN_NEEDLE && !SCHEMA_NAME.test(key)) this.#use(key, path, "", undefined);
       const named = depth === 0 && (key === "value" || key === "default") ? this.#item.name : undefined;
       this.#walk(
         members[key],
-        inner[key],
+        inner?.[key],
         reason ? path : { key, parent: path },
         named ?? nameOf(members, key),
         reason,

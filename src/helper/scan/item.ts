@@ -66,17 +66,17 @@ export const objects = (value: unknown): Record<string, unknown>[] => list(value
 
 /** Marks for these paths. A step that is no key, such as a set's element, marks all that holds it. */
 export function marksAt(paths: unknown[][]): unknown {
-  const root: Record<Key, unknown> = Object.create(null);
-  for (const path of paths) {
-    let [parent, key]: [Record<Key, unknown>, Key] = [root, "marks"];
-    for (const step of path) {
-      if (parent[key] === true || (typeof step !== "string" && typeof step !== "number")) break;
-      parent[key] ??= Object.create(null);
-      [parent, key] = [parent[key] as Record<Key, unknown>, step];
-    }
-    parent[key] = true;
-  }
-  return root.marks;
+  let marks: unknown;
+  for (const path of paths) marks = withMark(marks, path, 0);
+  return marks;
+}
+
+function withMark(marks: unknown, path: unknown[], depth: number): unknown {
+  const step = path[depth];
+  if (marks === true || depth > MAX_DEPTH || (typeof step !== "string" && typeof step !== "number")) return true;
+  const inner = (marks ?? Object.create(null)) as Record<Key, unknown>;
+  inner[step] = withMark(inner[step], path, depth + 1);
+  return inner;
 }
 
 const RESOURCE_ADDRESS = /^(?:module\.[^.[]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*(data\.|ephemeral\.)?([^.]+)/;

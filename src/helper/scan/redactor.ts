@@ -1,5 +1,5 @@
 import type { Finder } from "./find.ts";
-import { keysOf, type Path, SCHEMA_NAME } from "./inventory.ts";
+import { type Path, SCHEMA_NAME } from "./inventory.ts";
 import { type Key, splitAddress, unquote } from "./item.ts";
 import { Unfolder } from "./rules/encodings.ts";
 import { MIN_NEEDLE, Needles } from "./rules/needles.ts";
@@ -11,12 +11,16 @@ const IDENTIFIER = /^(?:[A-Za-z_][\w-]*|\(\w+\))$/;
 /** Writes file names, addresses and attributes without the secrets that they may hold. */
 export class Redactor {
   readonly #shortSecrets: Set<string>;
+  /** The values that a key may equal although no stretch of it is compared. */
+  readonly #plainValues: Set<string>;
   /** The stretches of the keys to be printed that some value has too. */
   readonly #shared = new Set<string>();
   readonly #texts = new Map<string, string>();
+  #last = { address: "", shown: "" };
 
   constructor(private readonly finder: Finder) {
-    this.#shortSecrets = new Set(finder.secrets.keys().filter(({ length }) => length < MIN_NEEDLE));
+    this.#shortSecrets = new Set(finder.secrets.keys().filter(isShort));
+    this.#plainValues = new Set(finder.values.filter((value) => isShort(value) || SCHEMA_NAME.test(value)));
     const keys = new Set<Key>();
     for (const { item, path } of finder.hits) {
       if (item.address.includes('"')) {
@@ -33,29 +37,32 @@ export class Redactor {
 
   /** Hides each word or segment that holds a secret, and all of the text if a secret spans several. */
   text(text: string): string {
-    return this.#texts.getOrInsertComputed(text, () => {
-      if (!this.#holdsSecret(text)) return text;
-      const hidden = text.replace(/[^./\\ ]+/g, (word) => (this.#holdsSecret(word) ? HIDDEN : word));
-      return this.#holdsSecret(hidden) ? HIDDEN : hidden;
-    });
+    return this.#texts.get(text) ?? this.#texts.getOrInsert(text, this.#hide(text));
   }
 
   address(address: string): string {
-    const shown = (piece: string, index: number): string => {
+    if (address === this.#last.address) return this.#last.shown;
+    const shown = splitAddress(address).map((piece, index) => {
       if (index % 2 === 0) return this.text(piece);
       return piece.startsWith('"') ? this.#index(unquote(piece)) : `[${piece}]`;
-    };
-    return splitAddress(address).map(shown).join("");
+    });
+    this.#last = { address, shown: shown.join("") };
+    return this.#last.shown;
   }
 
   /** The first step is a name from a schema or a reader, and the others may be a map's keys. */
   attribute(path: Path | undefined): string {
-    const [first = "", ...others] = keysOf(path);
-    const step = (key: Key): string => {
-      if (typeof key === "number") return `[${key}]`;
-      return IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key);
-    };
-    return (/^[a-z_.]+$/.test(String(first)) ? first : this.text(String(first))) + others.map(step).join("");
+    if (!path) return "";
+    const { key, parent } = path;
+    if (!parent) return /^[a-z_.]+$/.test(String(key)) ? String(key) : this.text(String(key));
+    if (typeof key === "number") return `${this.attribute(parent)}[${key}]`;
+    return this.attribute(parent) + (IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key));
+  }
+
+  #hide(text: string): string {
+    if (!this.#holdsSecret(text)) return text;
+    const hidden = text.replace(/[^./\\ ]+/g, (word) => (this.#holdsSecret(word) ? HIDDEN : word));
+    return this.#holdsSecret(hidden) ? HIDDEN : hidden;
   }
 
   #index(key: string): string {
@@ -63,7 +70,7 @@ export class Redactor {
   }
 
   #isSecretKey(key: string): boolean {
-    if (this.finder.values.has(key) || this.text(key) !== key) return true;
+    if (this.#plainValues.has(key) || this.text(key) !== key) return true;
     return this.#shared.size > 0 && stretchesOf(key, MIN_NEEDLE).some((stretch) => this.#shared.has(stretch));
   }
 
@@ -80,6 +87,8 @@ export class Redactor {
     return false;
   }
 }
+
+const isShort = (text: string): boolean => text.length < MIN_NEEDLE;
 
 function stretchesOf(text: string, length: number): string[] {
   const stretches: string[] = [];

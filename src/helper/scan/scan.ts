@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { asFailure, errorCode, Failure } from "../../core/failure.ts";
 import { Finder, type Hit } from "./find.ts";
-import { Inventory, keysOf, type Place } from "./inventory.ts";
+import { Inventory, type Path, type Place } from "./inventory.ts";
 import type { Source } from "./item.ts";
 import { Redactor } from "./redactor.ts";
 
@@ -105,15 +105,20 @@ function distinct(hits: Hit[], files: string[]): Hit[] {
 }
 
 function outermost(hits: Hit[]): Hit[] {
-  if (hits.length === 1) return hits;
-  const byPath = new Map<string, Hit>();
-  for (const hit of hits) byPath.getOrInsert(`${keysOf(hit.path).join("\0")}\0`, hit);
-  let outer = "\0\0";
-  return [...byPath.keys()].sort().flatMap((path) => {
-    const hit = byPath.get(path) as Hit;
-    if (path.startsWith(outer)) return [];
+  const sorted = hits.map((hit) => ({ hit, path: sortKey(hit.path) })).sort((a, b) => compare(a.path, b.path));
+  const kept: Hit[] = [];
+  let previous: string | undefined;
+  let outer: string | undefined;
+  for (const { hit, path } of sorted) {
+    if (path === previous || (outer !== undefined && path.startsWith(outer))) continue;
+    kept.push(hit);
+    previous = path;
     // A secret in a map's key is reported at the map, and says nothing of its values.
     if (!("copyOf" in hit)) outer = path;
-    return [hit];
-  });
+  }
+  return kept;
 }
+
+const sortKey = (path: Path | undefined): string => (path ? `${sortKey(path.parent)}${path.key}\0` : "");
+
+const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);

@@ -5,23 +5,29 @@ import { isObject, parseJson } from "../../../core/text.ts";
 import { MAX_DEPTH, tooDeep } from "../item.ts";
 import { isNamedLikeSecret, nameOf } from "./names.ts";
 
-/** Text that lies inside a string. It has a name if it is a member of JSON, or the value in `NAME=VALUE`. */
+/** Text that lies inside a string. */
 export interface Part {
   text: string;
-  name?: string;
+  /** It is a member of JSON, or the value in `NAME=VALUE`, whose name is a secret's. */
+  named: boolean;
+}
+
+interface Member {
+  name: string;
+  text: string;
 }
 
 const MAX_LAYERS = 8;
 const MAX_GUNZIPPED_MIB = 256;
 
 /** Nine ASCII characters in base64. Where they lie in a longer run tells at which offset to decode it. */
-const ASCII_IN_BASE64 = /(?:[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]){3}/;
-/** Eight of them, which is the shortest secret that is looked for in other text. */
-const SHORT_BASE64 = /[CDI-Za-f][\w+/]{10}=(?!\w)/;
-const WHOLLY_BASE64 = /^(?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$/;
+const ASCII_IN_BASE64 = new RegExp("[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\\w+/-]".repeat(3));
 const ALL_ASCII_IN_BASE64 = new RegExp(`(?=${ASCII_IN_BASE64.source})`, "g");
-const BASE64_RUN = /[\w+/-]{8,}(?:\r?\n[ \t]*[\w+/-]+)*/g;
 const GZIP_IN_BASE64 = "H4sI";
+/** The end of eight characters in base64, which is the shortest secret that is looked for inside other text. */
+const PADDED_BASE64 = /=(?!\w)(?<=[\w+/]{11}=)/;
+const WHOLLY_BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
+const BASE64_RUN = /[\w+/-]{8,}(?:\r?\n[ \t]*[\w+/-]+)*/g;
 const ASSIGNMENT =
   /(?:pass(?:word|wd|phrase)?|pwd|secret|token|key)["']?[ \t]*(?:=|: |:(?="))[ \t]*["']?([^\s"',;&\\]{8,})/gi;
 /** What is assigned in scripts and prose: a word, a variable or a call. */
@@ -39,40 +45,50 @@ export class Unfolder {
   }
 
   #open(text: string, parts: Part[], layer: number): void {
-    if (text.length < 8) return;
+    if (text.length < 8 || layer > MAX_LAYERS) return;
     const members = jsonMembers(text);
-    if (!members && /[=\s"]/.test(text)) addAssignments(text, parts);
-    for (const part of members ?? this.#decode(text)) {
-      parts.push(part);
-      if (layer < MAX_LAYERS) this.#open(part.text, parts, layer + 1);
+    if (members) {
+      const escaped = text.includes("\\");
+      for (const member of members) {
+        // Without escapes, a member can be seen in the text itself.
+        const named = isNamedLikeSecret(member.name, member.text);
+        if (named || escaped) parts.push({ text: member.text, named });
+        this.#open(member.text, parts, layer + 1);
+      }
+      return;
+    }
+    if (/=|:[ "]/.test(text)) addAssignments(text, parts);
+    for (const decoded of this.#decode(text)) {
+      parts.push({ text: decoded, named: false });
+      this.#open(decoded, parts, layer + 1);
     }
   }
 
-  #decode(text: string): Part[] {
+  #decode(text: string): string[] {
     // Escapes are opened first, since base64 is found again in what they give.
     const unescaped = withoutEscapes(text);
-    if (unescaped !== text) return [{ text: unescaped }];
+    if (unescaped !== text) return [unescaped];
     if (
       ASCII_IN_BASE64.test(text) ||
       text.includes(GZIP_IN_BASE64) ||
-      (text.includes("=") && SHORT_BASE64.test(text))
+      (text.includes("=") && PADDED_BASE64.test(text))
     ) {
       // A Vault token is base64 of another, which would make a finding of a wrapping token of ours.
       const runs = text.replace(/\bhv[sbr]\.[\w-]+/g, " ").match(BASE64_RUN) ?? [];
       return runs.flatMap((run) => this.#decodeBase64(run.replace(/\s/g, "")));
     }
     // Text in another script has no run of ASCII.
-    const bytes = WHOLLY_BASE64.test(text) ? Buffer.from(text, "base64") : undefined;
-    return bytes && isUtf8(bytes) ? [{ text: bytes.toString() }] : [];
+    const bytes = text.length % 4 === 0 && WHOLLY_BASE64.test(text) ? Buffer.from(text, "base64") : undefined;
+    return bytes && isUtf8(bytes) ? [bytes.toString()] : [];
   }
 
-  #decodeBase64(run: string): Part[] {
+  #decodeBase64(run: string): string[] {
     const gzip = run.indexOf(GZIP_IN_BASE64);
     const gunzipped = gzip < 0 ? undefined : this.#gunzip(Buffer.from(run.slice(gzip), "base64"));
-    if (gunzipped !== undefined) return [{ text: gunzipped }];
+    if (gunzipped !== undefined) return [gunzipped];
     const offsets = new Set([0]);
     for (const { index } of run.matchAll(ALL_ASCII_IN_BASE64)) offsets.add(index % 4);
-    return [...offsets].map((offset) => ({ text: Buffer.from(run.slice(offset), "base64").toString() }));
+    return [...offsets].map((offset) => Buffer.from(run.slice(offset), "base64").toString());
   }
 
   #gunzip(bytes: Buffer): string | undefined {
@@ -97,17 +113,17 @@ function withoutEscapes(text: string): string {
 }
 
 /** The strings and numbers in a text that is a JSON object or array. */
-export function jsonMembers(text: string): Part[] | undefined {
+export function jsonMembers(text: string): Member[] | undefined {
   const json = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
   return json === undefined ? undefined : members(json, "", [], 0);
 }
 
-function members(json: unknown, name: string, parts: Part[], depth: number): Part[] {
+function members(json: unknown, name: string, found: Member[], depth: number): Member[] {
   if (depth > MAX_DEPTH) throw tooDeep();
-  if (typeof json === "string" || typeof json === "number") parts.push({ text: String(json), name });
-  else if (Array.isArray(json)) for (const element of json) members(element, name, parts, depth + 1);
-  else if (isObject(json)) for (const key in json) members(json[key], nameOf(json, key), parts, depth + 1);
-  return parts;
+  if (typeof json === "string" || typeof json === "number") found.push({ name, text: String(json) });
+  else if (Array.isArray(json)) for (const element of json) members(element, name, found, depth + 1);
+  else if (isObject(json)) for (const key in json) members(json[key], nameOf(json, key), found, depth + 1);
+  return found;
 }
 
 /** `DB_PASSWORD=…` in a script or a connection string, and `password: …` in YAML. */
@@ -117,6 +133,6 @@ function addAssignments(text: string, parts: Part[]): void {
     const [assignment, value = ""] = match;
     const start = /[\w.-]*$/.exec(text.slice(Math.max(0, match.index - 40), match.index))?.[0];
     const name = `${start}${/^\w+/.exec(assignment)?.[0]}`;
-    if (!CODE.test(value) && isNamedLikeSecret(name, value)) parts.push({ text: value, name });
+    if (!CODE.test(value) && isNamedLikeSecret(name, value)) parts.push({ text: value, named: true });
   }
 }

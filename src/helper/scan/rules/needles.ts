@@ -27,8 +27,9 @@ export class Needles {
     }
   }
 
-  /** The first needle in the text that is `wanted`. */
-  find(text: string, wanted: (needle: string) => boolean = () => true): string | undefined {
+  /** The first needle in the text that is `wanted`, which by default any is. */
+  find(text: string, wanted?: (needle: string) => boolean): string | undefined {
+    if (this.#hashes.size === 0) return undefined;
     const filter = this.#filter;
     let hash = 0;
     for (let end = 0; end < text.length; end++) {
@@ -37,7 +38,7 @@ export class Needles {
       if (((filter[slot >>> 5] as number) & (1 << slot)) === 0) continue;
       if (end < MIN_NEEDLE - 1 || !this.#hashes.has(hash)) continue;
       const needle = this.#prefixOf(text.slice(end - MIN_NEEDLE + 1));
-      if (needle !== undefined && wanted(needle)) return needle;
+      if (needle !== undefined && (wanted?.(needle) ?? true)) return needle;
     }
     return undefined;
   }

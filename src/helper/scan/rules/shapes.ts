@@ -18,7 +18,10 @@ const OWN_SHAPES: [what: string, pattern: RegExp][] = [
   ["a private key", /AGE-SECRET-KEY-1[A-Z0-9]{58}/g],
   ["a Vault token", /\bhv[sbr]\.[\w-]{24,}/g],
   ["an HCP Terraform token", /\b[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{40,}/g],
-  ["a GitLab token", /\bgl(?:pat|dt|rt|rtr|cbt|ptt|ft|imt|agent|oas|soat|ffct)-(?=[\w-]*[A-Z])[\w-]{20,}(?:\.\w+)*/g],
+  [
+    "a GitLab token",
+    /\bgl(?:pat|dt|rt|rtr|cbt|ptt|ft|imt|agent|oas|soat|ffct)-(?=[\w-]{0,40}[A-Z])[\w-]{20,}(?:\.\w+)*/g,
+  ],
   ["a Google credential", /\b(?:AIza[\w-]{35}|GOCSPX-[\w-]{28}|ya29\.[\w.-]{50,})/g],
   ["a SendGrid key", /\bSG\.[\w-]{22}\.[\w-]{43}/g],
   ["a Stripe key", /\b[sr]k_live_[A-Za-z0-9]{24,}/g],
