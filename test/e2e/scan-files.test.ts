@@ -185,6 +185,8 @@ describe("--ignore", () => {
     ['random_password.a["z"]', 0],
     ["random_password.a.result", 1],
     ["random_password.*", 2],
+    ["random_password.*.result", 2],
+    ["*random_password.*.result", 3],
     ["module.old", 1],
     ["*.result", 3],
     ["result", 3],
@@ -194,6 +196,12 @@ describe("--ignore", () => {
     const { findings, ignored } = await scanState(resources, [`--ignore=${patterns}`]);
     expect(ignored).toBe(hidden);
     expect(findings).toHaveLength(5 - hidden);
+  });
+
+  test("leaves the copies of what it hides", async () => {
+    const copy = resource("aws_instance.a", { user_data: secret });
+    const { places } = await scanState([password("random_password.a"), copy], ["--ignore=random_password.a"]);
+    expect(places).toEqual(["aws_instance.a user_data"]);
   });
 
   test("that hides everything gives status 0, and the summary counts", async () => {
@@ -213,14 +221,14 @@ describe("the report", () => {
   ✗ aws_db_instance.main["eu"]
       password  named like a secret
       url       a copy of aws_db_instance.main["eu"].password
-  → Move a created secret to a sealed_resource, or use a write-only argument. Then rotate it.
+  → Move it to a sealed_resource or a write-only argument. Then rotate it.
   → Remove the reference that copies it. Then rotate it.
   ✗ output.key
       value  marked sensitive
   → Remove the output, and let its readers get the secret from Vault. Then rotate it.
   ✗ random_password.many (3 instances)
       result  marked sensitive
-  → Move a created secret to a sealed_resource, or use a write-only argument. Then rotate it.
+  → Move it to a sealed_resource or a write-only argument. Then rotate it.
 
 6 findings in 1 of 1 file.
 `);

@@ -18,7 +18,7 @@ export const scan = defineCommand({
     ignore: {
       type: "string",
       valueHint: "PATTERNS",
-      description: "Addresses and attributes to leave out, with commas between and * for any text.",
+      description: "Addresses or attributes to hide, with commas between. * is any text.",
     },
     json: { type: "boolean", description: "Print JSON." },
   },

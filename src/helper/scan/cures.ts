@@ -1,7 +1,7 @@
 import { NAME } from "../flags.ts";
 
 export const CURES = {
-  resource: "Move a created secret to a sealed_resource, or use a write-only argument. Then rotate it.",
+  resource: "Move it to a sealed_resource or a write-only argument. Then rotate it.",
   sealed: "Give a secret argument in arguments_wo, or name the attribute in secrets. Then rotate it.",
   undelivered: "Run apply, which delivers the secret and takes it out of state.",
   deposed: "Run apply, which destroys this deposed object.",
