@@ -88,6 +88,18 @@ test("scan finds a plain-text token, import moves it, and doctor then passes", a
   await output(helper(["doctor"]));
 });
 
+test("scan finds a secret in the current folder's state", async () => {
+  const resource = {
+    mode: "managed",
+    type: "random_password",
+    name: "db",
+    instances: [{ attributes: { result: "hunter2-hunter2" } }],
+  };
+  const state = home.write("module/terraform.tfstate", JSON.stringify({ version: 4, resources: [resource] }));
+  const found = await run([...launcher, installed(HELPER + suffix), "scan"], { cwd: dirname(state), env: home.env });
+  expect(found).toMatchObject({ status: 2, stdout: expect.stringContaining("random_password.db") });
+});
+
 test("exec hands over the token and passes on the status", async () => {
   await vault.write("secret", `tf/${HOST}`, { token: "handed-over" });
   const command = windows
