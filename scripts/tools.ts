@@ -41,8 +41,9 @@ export interface Recipe {
 
 type Env = Record<string, string | undefined>;
 
-const OS = process.platform;
-const ARCH = process.arch === "x64" ? "amd64" : process.arch;
+const OS = process.platform === "win32" ? "windows" : process.platform;
+// Vault has no build for Windows on Arm, which runs amd64 programs.
+const ARCH = process.arch === "x64" || OS === "windows" ? "amd64" : process.arch;
 const PROBE_TIMEOUT_MS = 20_000;
 const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
@@ -109,7 +110,9 @@ const lookups = new Map<ToolName, Promise<string>>();
 /** The absolute path of a program that the tests or checks run, installed under .tools/ if need be. */
 export function tool(name: ToolName): Promise<string> {
   const cache = resolve(import.meta.dirname, "../.tools");
-  const lookup = lookups.get(name) ?? obtain(RECIPES[name](VERSIONS[name]), cache, process.env);
+  const recipe = RECIPES[name](VERSIONS[name]);
+  const path = OS === "windows" ? `${recipe.path}.exe` : recipe.path;
+  const lookup = lookups.get(name) ?? obtain({ ...recipe, path }, cache, process.env);
   lookups.set(name, lookup);
   return lookup;
 }
@@ -158,7 +161,7 @@ async function install(entry: string, { path }: Recipe, fill: (prefix: string) =
     if (!existsSync(join(prefix, path))) throw new Error(`the package has no ${path}`);
     // A link whose program has been deleted would block the new one for ever.
     if (lstatSync(entry, { throwIfNoEntry: false }) && !existsSync(join(entry, path))) await rm(entry);
-    await symlink(basename(prefix), entry);
+    await symlink(basename(prefix), entry, "junction");
   } catch (error) {
     await rm(prefix, { recursive: true, force: true });
     // Another process may have finished first.
