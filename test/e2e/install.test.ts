@@ -264,6 +264,15 @@ describe("doctor", () => {
       () => appendFileSync(home.file(".terraformrc"), "provider_installation {\n direct {}\n}"),
       /hides our providers.*filesystem_mirror/,
     ],
+    [
+      "other secrets",
+      () =>
+        appendFileSync(
+          home.file(".terraformrc"),
+          'oci_credentials "r.example" {\nusername = "a"\npassword = "s3cret"\n}',
+        ),
+      /r\.example.*docker-credential-vault/,
+    ],
     ["connection", set({ VAULT_CACERT: "" }), /not trusted.*VAULT_CACERT/],
     ["TLS", set({ VAULT_SKIP_VERIFY: "1" }), /VAULT_SKIP_VERIFY/],
     ["token", set({ VAULT_TOKEN: "s3cret-expired" }), /vault login/],
@@ -294,6 +303,18 @@ describe("doctor", () => {
   test.each([
     ["environment", set({ VAULT_ADDR: "https://other.example" }), /VAULT_ADDR names another/],
     ["environment", set({ VAULT_NAMESPACE: "other" }), /VAULT_NAMESPACE names another/],
+    ["token file", () => home.write(".vault-token", "s3cret"), /plain text.*does not use it/],
+    [
+      "other secrets",
+      () => home.write(".git-credentials", "https://ann:s3cret@git.example\n"),
+      /git\.example.*credential.helper/,
+    ],
+    [
+      "other secrets",
+      () => home.write(".terraform.d/credentials.tfrc.json.bak", 'credentials "a.example" { token = "s3cret" }'),
+      /\.bak.*Delete/,
+    ],
+    ["other secrets", () => home.write(".docker/config.json", '{"auths": '), /could not be searched/],
     ["token", inFile({ ttl: "25h" }), /\.vault-token expires in 2\d h.*plain text.*token_helper/],
     [
       "OpenTofu helper",

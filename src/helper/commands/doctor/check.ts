@@ -36,3 +36,9 @@ export function unlessDenied<T>(answer: Promise<T>): Promise<T | undefined> {
     return undefined;
   });
 }
+
+/** The first few names, and how many more there are. */
+export function someOf(names: string[]): string {
+  const distinct = [...new Set(names)];
+  return distinct.slice(0, 5).join(", ") + (distinct.length > 5 ? ` and ${distinct.length - 5} more` : "");
+}

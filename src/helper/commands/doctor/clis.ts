@@ -9,7 +9,7 @@ import { tokenVariables } from "../../cli-setup/token-variables.ts";
 import { NAME } from "../../flags.ts";
 import type { Io } from "../../io.ts";
 import type { Screen } from "../screen.ts";
-import { type Check, failed, failedBy, noted, passed, warned } from "./check.ts";
+import { type Check, failed, failedBy, noted, passed, someOf, warned } from "./check.ts";
 
 /** Whether the CLIs will call the helper and find the providers. */
 export async function checkClis(io: Io, screen: Screen): Promise<Check[]> {
@@ -58,18 +58,16 @@ async function checkHelper(place: Places, io: Io, screen: Screen): Promise<Check
 
 /** Whatever the CLIs consult before the helper. */
 function checkRivals({ credentials }: Configuration, io: Io, screen: Screen): Check[] {
-  const some = (names: string[]): string =>
-    names.slice(0, 5).join(", ") + (names.length > 5 ? ` and ${names.length - 5} more` : "");
   const checks = [...Map.groupBy(credentials, ({ file }) => file)].map(([file, entries]) =>
     failed(
       "plain-text tokens",
-      `${screen.path(file)} outranks the helper for ${some(entries.map(({ host }) => host))}.`,
+      `${screen.path(file)} outranks the helper for ${someOf(entries.map(({ host }) => host))}.`,
       `Run \`${NAME} import\`.`,
     ),
   );
   const variables = tokenVariables(io.env).map(({ name }) => name);
   if (variables.length > 0) {
-    checks.push(failed("token variables", `The environment outranks the helper: ${some(variables)}.`, "Unset them."));
+    checks.push(failed("token variables", `The environment outranks the helper: ${someOf(variables)}.`, "Unset them."));
   }
   return checks.length > 0 ? checks : [passed("plain-text tokens", "No file or variable outranks the helper.")];
 }

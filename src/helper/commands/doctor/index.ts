@@ -4,6 +4,7 @@ import { defineCommand } from "../command.ts";
 import type { Screen } from "../screen.ts";
 import { type Check, failedBy } from "./check.ts";
 import { checkClis } from "./clis.ts";
+import { checkHomeFiles } from "./home-files.ts";
 import { checkLinks } from "./links.ts";
 import { checkVault } from "./vault.ts";
 
@@ -12,11 +13,15 @@ export const doctor = defineCommand({
   args: { json: { type: "boolean", description: "Print JSON." }, ...SETTINGS },
   async run({ flags, io, screen }) {
     screen.progress("Checking");
-    const checks = [
-      ...(await checkClis(io, screen)),
-      ...(await checkLinks(io, screen).catch((error) => [failedBy("links", error)])),
-      ...(await checkVault(flags, io, screen)),
-    ];
+    const parts = {
+      configuration: checkClis(io, screen),
+      "other secrets": checkHomeFiles(io, screen),
+      links: checkLinks(io, screen),
+      Vault: checkVault(flags, io, screen),
+    };
+    // A part that cannot finish is one failed check, and the others are still shown.
+    const results = Object.entries(parts).map(([name, part]) => part.catch((error) => [failedBy(name, error)]));
+    const checks = (await Promise.all(results)).flat();
     const ok = checks.every(({ status }) => status !== "failure");
     if (flags.json) await screen.printJson({ ok, checks });
     else {

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import type { Setting } from "../../../core/environment.ts";
+import { homeOf, type Setting } from "../../../core/environment.ts";
 import { shownPath } from "../../../core/files.ts";
 import { matching } from "../../../core/http.ts";
 import { isLoopback } from "../../../core/proxy.ts";
@@ -40,7 +40,7 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
     checks.push(checkTls(vault), seal);
     if (seal.status === "failure") return checks;
     step = "token";
-    checks.push(await checkToken(vault));
+    checks.push(await checkToken(vault), ...(await checkIdleTokenFile(vault, io, screen)));
     step = "mount";
     checks.push(...(await checkMount(store)));
     step = "capabilities";
@@ -131,6 +131,15 @@ async function checkToken(vault: Vault): Promise<Check> {
     `${detail} That file is plain text, and unlocks every stored token.`,
     "Name a token_helper in ~/.vault, or log in for a day at most.",
   );
+}
+
+/** A token that is not in use may be for another Vault, so it is not sent to this one to learn its lifetime. */
+async function checkIdleTokenFile(vault: Vault, io: Io, screen: Screen): Promise<Check[]> {
+  const file = `${homeOf(io)}/.vault-token`;
+  const { source } = await vault.session.identity(vault.deadline());
+  if (source.endsWith(".vault-token") || Bun.file(file).size === 0) return [];
+  const detail = `${screen.path(file)} holds a Vault token in plain text, and the helper does not use it.`;
+  return [warned("token file", detail, "Revoke it if it is still valid, and delete the file.")];
 }
 
 async function checkMount(store: CredentialStore): Promise<Check[]> {
