@@ -2,11 +2,10 @@ import * as v from "valibot";
 import { conceal } from "../core/conceal.ts";
 import { matching, serverTime } from "../core/http.ts";
 import { isObject } from "../core/text.ts";
+import { parseDuration } from "../core/time.ts";
+import { type CustomMetadata, isGuarded } from "./claims.ts";
 import type { Vault } from "./client.ts";
 import type { KvPath } from "./kv-path.ts";
-
-/** The `custom_metadata` key that lists the versions that providers wrote, or are about to: "3" or "3,4". */
-const PROVIDER_VERSIONS = "terraform-provider-versions";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -33,6 +32,8 @@ const writeReply = v.object({ data: versionReply });
 const metadataReply = v.object({
   data: v.object({
     current_version: v.number(),
+    current_metadata_version: v.optional(v.number()),
+    delete_version_after: v.optional(v.string(), ""),
     custom_metadata: customMetadata,
     versions: v.nullish(
       v.record(v.string(), v.object({ created_time: v.string(), deletion_time: deletionTime, destroyed: v.boolean() })),
@@ -40,10 +41,6 @@ const metadataReply = v.object({
     ),
   }),
 });
-
-function providerVersions(custom: Record<string, string>): number[] {
-  return custom[PROVIDER_VERSIONS]?.split(",").map(Number) ?? [];
-}
 
 export interface StoredSecret {
   /** Absent only on Vault's own word that there is nothing. */
@@ -75,7 +72,7 @@ export interface Version {
 
 function toVersion(reply: v.InferOutput<typeof versionReply>): Version {
   const { version, created_time: writtenAt, deletion_time: deletesAt, custom_metadata: custom } = reply;
-  return { version, writtenAt, deletesAt, byProvider: providerVersions(custom).includes(version) };
+  return { version, writtenAt, deletesAt, byProvider: isGuarded(custom, version, writtenAt) };
 }
 
 /** Writes the version after `current`. Gives `undefined` if another write got there first. */
@@ -84,11 +81,11 @@ export async function writeSecret(
   path: KvPath,
   data: JsonObject,
   { current, repeatable }: { current: number; repeatable: boolean },
-): Promise<Version | undefined> {
+): Promise<(Version & { custom: CustomMetadata }) | undefined> {
   const body = { data, options: { cas: current } };
   const reply = await vault.write(path.api("data"), body, { repeatable, confidential: true });
   const written = matching(reply, 200, writeReply)?.data;
-  if (written) return toVersion(written);
+  if (written) return { ...toVersion(written), custom: written.custom_metadata };
   if (reply.status === 400 && reply.says(/did not match the current version/)) return undefined;
   throw reply.failure();
 }
@@ -106,33 +103,55 @@ export async function destroyVersion(vault: Vault, path: KvPath, version: number
 export interface Metadata {
   /** 0 when nothing was ever written. */
   current: number;
-  versions: Map<number, Version & { live: boolean }>;
-  custom: Record<string, string>;
+  versions: Map<number, Version & { live: boolean; destroyed: boolean }>;
+  custom: CustomMetadata;
+  /** The secret's own `delete_version_after` in seconds, or 0. */
+  deleteAfter: number;
+  /** The metadata's own version, which only OpenBao keeps. */
+  revision?: number;
+  /** Vault's clock at the read. */
+  now: number;
 }
 
-/** All about a secret but its data, so that no read on `data/` is needed. */
-export async function readMetadata(vault: Vault, path: KvPath): Promise<Metadata> {
-  const reply = await vault.read(path.api("metadata"));
-  if (reply.absent) return { current: 0, versions: new Map(), custom: {} };
-  const found = matching(reply, 200, metadataReply)?.data;
-  if (!found) throw reply.failure();
+/** All about a secret but its data, so that no read on `data/` is needed. `fresh` is as for any request. */
+export async function readMetadata(vault: Vault, path: KvPath, { fresh = false } = {}): Promise<Metadata> {
+  const reply = await vault.read(path.api("metadata"), { fresh });
   const now = serverTime(reply) ?? vault.now();
+  if (reply.absent) return { current: 0, versions: new Map(), custom: {}, deleteAfter: 0, now };
+  const found = reply.body(metadataReply).data;
   const versions = Object.entries(found.versions).map(([number, entry]) => {
     const version = toVersion({ ...entry, version: Number(number), custom_metadata: found.custom_metadata });
     const deleted = entry.destroyed || Date.parse(version.deletesAt ?? "") <= now;
-    return [version.version, { ...version, live: !deleted }] as const;
+    return [version.version, { ...version, live: !deleted, destroyed: entry.destroyed }] as const;
   });
-  return { current: found.current_version, versions: new Map(versions), custom: found.custom_metadata };
+  return {
+    current: found.current_version,
+    versions: new Map(versions),
+    custom: found.custom_metadata,
+    deleteAfter: parseDuration(found.delete_version_after) ?? 0,
+    revision: found.current_metadata_version,
+    now,
+  };
 }
 
-/** Records which versions are providers', and keeps the rest of `custom_metadata`. */
-export async function recordProviderVersions(
+/** Replaces the whole of `custom_metadata`. Only OpenBao refuses the write if that has changed since `before`. */
+export async function writeCustomMetadata(
   vault: Vault,
   path: KvPath,
-  { custom }: Metadata,
-  versions: number[],
+  before: Metadata,
+  custom: CustomMetadata,
 ): Promise<void> {
-  // Vault refuses an empty value, and no version is 0.
-  const body = { custom_metadata: { ...custom, [PROVIDER_VERSIONS]: versions.join(",") || "0" } };
-  (await vault.write(path.api("metadata"), body, { repeatable: true })).requireEmpty();
+  const write = (revision: number | undefined) =>
+    vault.write(path.api("metadata"), { custom_metadata: custom, metadata_cas: revision }, { repeatable: true });
+  let reply = await write(before.revision);
+  // A secret that does not exist yet shows no revision, and its mount may demand one.
+  if (reply.says(/metadata check-and-set parameter required/)) reply = await write(0);
+  reply.requireEmpty();
+}
+
+/** A mount's `delete_version_after` in seconds, or 0. Undefined if Vault does not show it, as under most policies. */
+export async function readMountDeleteAfter(vault: Vault, mount: string): Promise<number | undefined> {
+  const config = v.object({ data: v.object({ delete_version_after: v.string() }) });
+  const text = matching(await vault.read(`${mount}/config`), 200, config)?.data.delete_version_after;
+  return text === undefined ? undefined : (parseDuration(text) ?? 0);
 }

@@ -19,6 +19,11 @@ const mountInfo = v.object({
   options: v.nullish(v.object({ version: v.optional(v.string()) })),
 });
 
+/** A Vault as state and messages name it. */
+export function vaultName({ settings: { address, namespace } }: Vault): string {
+  return namespace ? `${address} (namespace ${namespace})` : address;
+}
+
 const holds = (mount: string, path: string): boolean => `${path}/`.startsWith(`${mount}/`);
 
 /** The mounts that Vault has described to this process. */

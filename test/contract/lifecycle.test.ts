@@ -4,6 +4,7 @@ import { FAULTS } from "../support/fault-proxy.ts";
 import { ISSUERS, revokeCommandIn } from "../support/issuers.ts";
 import { recipient, SAVED_FORMS } from "../support/keys.ts";
 import { grants, startVault } from "../support/vault.ts";
+import { useVirtualTime } from "../support/virtual-time.ts";
 import { startRig } from "../support/workspace.ts";
 
 const DAY = 86_400_000;
@@ -111,8 +112,13 @@ describe.each(ISSUERS)("$type", (entry) => {
     await space.apply(encrypted);
     await rig.service.removeParent(space.args);
     const { error } = await space.refresh();
-    if (entry.provesParentGone) expect([error, space.current]).toEqual(["", null]);
-    else expect([error, space.current]).toEqual([expect.stringContaining("state rm"), expect.anything()]);
+    if (entry.provesParentGone) {
+      expect(error).toBe("");
+      expect(space.current).toBeNull();
+    } else {
+      expect(error).toContain("state rm");
+      expect(space.current).toEqual(expect.anything());
+    }
   });
 
   test.each(["401", "403", "500 after the server acts", "HTML 404", "HTML 200"])(
@@ -143,7 +149,8 @@ describe.each(ISSUERS)("$type", (entry) => {
     const old = space.state.id;
     rig.serviceProxy.failWhen(MINT, FAULTS["reset after the server acts"]);
     const { error } = await space.apply({ public_key: recipient().pem });
-    expect([mints(), space.state.id]).toEqual([2, old]);
+    expect(mints()).toBe(2);
+    expect(space.state.id).toBe(old);
     const strays = await space.strays();
     expect(strays).toHaveLength(entry.marked ? 0 : 1);
     if (entry.marked) expect(error).toContain("has been revoked");
@@ -163,27 +170,35 @@ describe.each(ISSUERS)("$type", (entry) => {
       call.answer(real.status, real.body.replace(`"${entry.tokenField}"`, '"renamed"'), real.headers);
     });
     expect((await space.apply(encrypted)).error).toContain("so it was revoked");
-    expect([await space.live(), space.current, space.leaked()]).toEqual([[], null, false]);
+    expect(await space.live()).toEqual([]);
+    expect(space.current).toBeNull();
+    expect(space.leaked()).toBe(false);
   });
 
   test("a failed delivery revokes the token and withdraws its wrap", async () => {
+    useVirtualTime();
     rig.vaultProxy.failWhen(KV_WRITE, FAULTS[403]);
     expect((await space.apply({ ...encrypted, vault_wrap: {}, vault_kv: space.kv })).error).toContain(
       "so it was revoked",
     );
-    expect([await space.live(), space.current]).toEqual([[], null]);
+    expect(await space.live()).toEqual([]);
+    expect(space.current).toBeNull();
     const { token } = JSON.parse(rig.vaultProxy.log.findLast(({ url }) => url.endsWith("/wrap")).reply).wrap_info;
     expect((await vault.request("POST", "sys/wrapping/lookup", { token })).status).toBe(400);
   });
 
   test("when the revoke fails too, the token is tainted, and the error's command makes room", async () => {
+    useVirtualTime();
     await space.apply({ vault_kv: space.kv });
     const old = await space.inKv();
     const config = { ...entry.change, vault_kv: space.kv };
     for (const proxy of rig.proxies) proxy.failWhen(new RegExp(`${KV_WRITE.source}|${REVOKE.source}`), FAULTS[403]);
     const { error } = await space.apply(config);
-    expect([space.current.tainted, space.deposed.length, await space.strays()]).toEqual([true, 1, []]);
-    expect([await space.inKv(), await space.works(old)]).toEqual([old, true]);
+    expect(space.current.tainted).toBe(true);
+    expect(space.deposed).toHaveLength(1);
+    expect(await space.strays()).toEqual([]);
+    expect(await space.inKv()).toBe(old);
+    expect(await space.works(old)).toBe(true);
     await rig.heal();
     if (entry.places) {
       const full = await space.apply(config);
@@ -206,7 +221,8 @@ describe.each(ISSUERS)("$type", (entry) => {
   test("destroy revokes while KV is down", async () => {
     await space.apply({ vault_kv: space.kv });
     rig.vaultProxy.failWhen(/secret\//, FAULTS[403]);
-    expect((await space.plan({ vault_kv: space.kv })).error).toContain("Cannot tell");
+    expect((await space.plan({ vault_kv: space.kv })).warning).toContain("Cannot tell");
+    expect((await space.apply({ vault_kv: space.kv }, { replace: true })).error).toContain("destroy -refresh=false");
     expect(await space.destroy()).toMatchObject({ error: "", warning: expect.stringContaining("is revoked") });
     expect(await space.live()).toEqual([]);
   });
@@ -217,13 +233,42 @@ describe.each(ISSUERS)("$type", (entry) => {
       return call.pass();
     });
     expect((await space.apply({ vault_kv: space.kv })).error).toContain("interrupted");
-    expect([mints(), await space.live(), await space.inKv()]).toEqual([1, [], undefined]);
+    expect(mints()).toBe(1);
+    expect(await space.live()).toEqual([]);
+    expect(await space.inKv()).toBeUndefined();
   });
 
-  test("a token whose result nobody will hear is revoked", async () => {
-    space.cliIsGone = true;
+  test("a token that a killed CLI cannot record is revoked", async () => {
+    await space.apply(encrypted, { killed: true });
+    expect(mints()).toBe(1);
+    expect(await space.live()).toEqual([]);
+  });
+
+  test("one that has reached KV stays for its readers, and every plan names it until it is revoked", async () => {
+    const config = { vault_kv: space.kv };
+    await space.apply(config);
+    await space.apply(config, { replace: true, killed: true });
+    expect(await space.works(await space.inKv())).toBe(true);
+    const [stray] = await space.strays();
+    expect(revokeCommandIn((await space.plan(config)).warning, stray), "at plan").toBeDefined();
+    expect(revokeCommandIn((await space.destroy()).warning, stray), "at destroy").toBeDefined();
+    const { error, warning } = await space.apply(config);
+    expect(error).toBe("");
+    expect(revokeCommandIn((await space.plan(config)).warning, stray), "under a newer token").toBeDefined();
+    await space.revokeAsTold(warning, stray);
+    expect(await space.plan(config)).toMatchObject({ action: "none", warning: "" });
+  });
+
+  test("rotate_after_days replaces a token of that age, also one that never expires", async () => {
     await space.apply(encrypted);
-    expect([mints(), await space.live()]).toEqual([1, []]);
+    const { serial } = space.state;
+    space.clockError = 9.9 * DAY;
+    expect((await space.apply({ ...encrypted, rotate_after_days: 10 })).action).toBe("update");
+    space.clockError = 10.1 * DAY;
+    expect((await space.plan({ ...encrypted, rotate_after_days: 11 })).action).toBe("update");
+    const rotated = await space.apply({ ...encrypted, rotate_after_days: 10 });
+    expect(rotated).toMatchObject({ action: "replace", warning: expect.stringContaining("10 days old") });
+    expect(space.state.serial).not.toBe(serial);
   });
 
   test("import is refused with the way out", async () => {

@@ -26,11 +26,7 @@ async function setUp(type, options) {
 
 /** An engine that stays open, as during a long command. */
 function engineOf(rig, env, settings = {}) {
-  const engine = new Engine(
-    rig.entry.provider,
-    { env: { ...rig.env, ...env }, platform: "linux", now: rig.now },
-    () => false,
-  );
+  const engine = new Engine(rig.entry.provider, { env: { ...rig.env, ...env }, platform: "linux", now: rig.now });
   engine.configure(settings);
   onTestFinished(() => engine.close());
   return engine;
@@ -67,11 +63,9 @@ test("AppRole: the policy in the manual is enough, also after a lost reply", asy
   space.env.VAULT_TOKEN = await vault.tokenFor(policy.replaceAll("billing", space.args.role_name));
   rig.serviceProxy.failWhen(/^POST .*secret-id$/, FAULTS["reset after the server acts"], 1);
   expect((await space.apply(encrypted)).error).toContain("has been revoked");
-  expect([(await space.apply(encrypted)).error, (await space.destroy()).error, await space.live()]).toEqual([
-    "",
-    "",
-    [],
-  ]);
+  expect((await space.apply(encrypted)).error).toBe("");
+  expect((await space.destroy()).error).toBe("");
+  expect(await space.live()).toEqual([]);
 });
 
 test("AppRole: a policy may demand wrapped replies", async () => {
@@ -91,7 +85,7 @@ test("AppRole: a lifetime that the role chose rotates no earlier than half-way",
   const config = { ...encrypted, rotate_before_days: 30 };
   expect((await space.apply(config)).warning).toContain("never expires");
   expect((await space.plan(config)).error).toContain("never expires");
-  await space.destroy();
+  await space.destroy({ refresh: false });
   await vault.api("POST", `auth/approle/role/${space.args.role_name}`, { secret_id_ttl: "240h" });
   await space.apply(config);
   rig.clock.offset = 4.9 * DAY;
@@ -122,10 +116,8 @@ test("a provider logs in once, again when its token ends, and never again after 
   rig.clock.offset = 3_600_000;
   expect(await readMany(engine)).toEqual([0, 3]);
   const rejected = engineOf(rig, { ...env, VAULT_SECRET_ID: "wrong" }, settings);
-  expect([await readMany(rejected), await readMany(rejected)]).toEqual([
-    [10, 4],
-    [10, 4],
-  ]);
+  expect(await readMany(rejected)).toEqual([10, 4]);
+  expect(await readMany(rejected)).toEqual([10, 4]);
 });
 
 test("Gitea: tokens on later pages are kept, with one request a page, and a shifting list drops none", async () => {
@@ -173,10 +165,8 @@ test("HCP Terraform: a team that is out of sight keeps its token in state", asyn
   const { service, space } = await setUp("sealed_tfe_team_token");
   await space.apply({ ...encrypted, description: "CI", expires_in_days: 10 });
   const record = service.tokens.get(space.state.id);
-  expect([record.name, Math.round((record.expiresAt - Date.now()) / DAY)]).toEqual([
-    expect.stringMatching(/^CI-[0-9a-f]{8}$/),
-    10,
-  ]);
+  expect(record.name).toMatch(/^CI-[0-9a-f]{8}$/);
+  expect(Math.round((record.expiresAt - Date.now()) / DAY)).toBe(10);
   service.hideParent(space.args.team_id);
   expect((await space.refresh()).error).toContain("may not manage");
   expect((await space.destroy({ refresh: false })).error).toContain("may still be valid");
@@ -222,7 +212,8 @@ test("Auth0: a client logs in, and without a lifetime the token never expires", 
   space.settings.auth0.client_secret = service.clientSecret;
   expect((await space.plan({ ...encrypted, rotate_before_days: 5 })).error).toContain("never expires");
   await space.apply(encrypted);
-  expect([space.state.expires_at, (await space.plan(encrypted)).action]).toEqual([null, "none"]);
+  expect(space.state.expires_at).toBeNull();
+  expect((await space.plan(encrypted)).action).toBe("none");
 });
 
 test("a service behind a private CA is reached with ca_file", async () => {
@@ -240,7 +231,7 @@ test("a service behind a private CA is reached with ca_file", async () => {
   space.settings = { base_url: front.url.href };
   expect((await space.apply(encrypted)).error).toMatch(/not trusted.*ca_file[^\n]*$/);
   space.settings.ca_file = tlsKey;
-  expect((await space.apply(encrypted)).error).toMatch(/: ca_file takes the path of a file, not PEM text\.$/);
+  expect((await space.apply(encrypted)).error).toMatch(/: ca_file takes the path of a file, not PEM text\.[\w ,]+\.$/);
   space.settings.ca_file = authority.file;
   expect((await space.apply(encrypted)).error).toBe("");
 });

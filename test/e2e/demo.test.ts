@@ -20,7 +20,8 @@ test("the demo runs both halves, and the examples run in its shell", async () =>
     "for example in rotation write-only resources/sealed_gitea_token; do (cd $example && tofu init && tofu apply -auto-approve) | grep Resources:; done";
   const { TMPDIR, done } = demo(["--shell"], script);
   const { status, stdout, stderr } = await done;
-  expect([status, stderr]).toEqual([0, ""]);
+  expect(status).toBe(0);
+  expect(stderr).toBe("");
   expect(stdout).toMatch(/tofu login.*HTTP 200.*HTTP 200.*HTTP 401.*Leave with exit(.*Apply complete){3}/s);
   await expectCleanedUp(TMPDIR);
 });

@@ -60,7 +60,8 @@ describe.each(CLIS)("with %s", (cli) => {
     await module.must("show", "-json", "again.tfplan");
     expect(home.leaks(rig.secrets())).toEqual([]);
     await module.destroy();
-    expect([(await scim()).status, service.minted().length]).toEqual([401, 1]);
+    expect((await scim()).status).toBe(401);
+    expect(service.minted()).toHaveLength(1);
   });
 
   test("wrapped-token: vault unwrap and openssl give the token, and an opened wrap changes no plan", async () => {
@@ -99,7 +100,8 @@ describe.each(CLIS)("with %s", (cli) => {
     }
     await module.must("apply", "rotate.tfplan");
     expect(new Set(seen)).toEqual(new Set([true]));
-    expect([service.works(old), (await module.plan()).status]).toEqual([false, 0]);
+    expect(service.works(old)).toBe(false);
+    expect((await module.plan()).status).toBe(0);
     expect(home.leaks(rig.secrets())).toEqual([]);
   });
 
@@ -109,7 +111,9 @@ describe.each(CLIS)("with %s", (cli) => {
     const tokens = () => module.instances("sealed_tfe_team_token").map(({ attributes }) => attributes);
     await module.apply("-var", "first_run=true");
     const [a, b] = tokens();
-    expect([a.expires_in_days, b.expires_in_days, (await module.plan()).status]).toEqual([40, 70, 0]);
+    expect(a.expires_in_days).toBe(40);
+    expect(b.expires_in_days).toBe(70);
+    expect((await module.plan()).status).toBe(0);
     expect(module.output("longest_lived_path")).toBe("secret/ci/tfe-b");
     for (const { id } of [a, b]) service.tokens.get(id).expiresAt -= 31 * DAY;
     await module.apply();

@@ -75,7 +75,8 @@ test.each([
   child.kill("SIGINT");
   expect((await connection.call(SCHEMA)).code).toBeUndefined();
   await end(connection, child);
-  expect([await child.exited, existsSync(dirname(socket))]).toEqual([0, false]);
+  expect(await child.exited).toBe(0);
+  expect(existsSync(dirname(socket))).toBe(false);
 });
 
 test("it ends when its parent dies before connecting", async () => {

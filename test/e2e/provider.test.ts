@@ -74,7 +74,8 @@ describe.each(CLIS)("with %s", (cli) => {
         snippet: { code: expect.stringMatching(`^  ${name} = `) },
       });
     }
-    expect([status, rig.minted()]).toEqual([1, []]);
+    expect(status).toBe(1);
+    expect(rig.minted()).toEqual([]);
 
     const { text } = await module.set(token({ public_key: key.privatePem })).plan();
     expect(text).toMatch(/Invalid public_key.*This is a private key/);
@@ -89,10 +90,8 @@ describe.each(CLIS)("with %s", (cli) => {
       settings + resourceBlock("sealed_approle_secret_id", { role_name: "r", vault_kv }),
     );
     const { status, text } = await module.plan();
-    expect([status, text]).toEqual([
-      1,
-      expect.stringMatching(/^(?!.*s3cret)(?=.*no key "baseurl".*base_url)(?=.*Invalid tfe.timeout)/),
-    ]);
+    expect(status).toBe(1);
+    expect(text).toMatch(/^(?!.*s3cret)(?=.*no key "baseurl".*base_url)(?=.*Invalid tfe.timeout)/);
   });
 
   test("a provider is reached over TCP where a socket's path would be too long", async () => {
@@ -126,7 +125,8 @@ describe.each(CLIS)("with %s", (cli) => {
     };
     expect((await module.set(token(respelt)).plan()).status).toBe(0);
     const { text } = await module.set(token({ ...respelt, vault_wrap: {}, rotate_before_days: 30 })).apply();
-    expect([text.includes("0 added, 1 changed, 0 destroyed"), rig.minted().length]).toEqual([true, 1]);
+    expect(text.includes("0 added, 1 changed, 0 destroyed")).toBe(true);
+    expect(rig.minted()).toHaveLength(1);
   });
 
   test("any argument replaces the token, and a revoked or expired one is made again", async () => {
@@ -184,7 +184,8 @@ describe.each(CLIS)("with %s", (cli) => {
         .join("")}}`;
     const module = await home.module(cli, late());
     await module.apply();
-    expect([live().length, (await module.plan()).status]).toEqual([1, 0]);
+    expect(live()).toHaveLength(1);
+    expect((await module.plan()).status).toBe(0);
     await module.set(late({ label: "Later" })).apply();
     expect(live()).toEqual([module.attributes(TYPE).id]);
     // The variables name the proxies, and an unknown setting must not fall back to them.
@@ -222,22 +223,26 @@ describe.each(CLIS)("with %s", (cli) => {
       /Cannot tell/,
       { token: expect.any(String) },
     ],
-  ])("%s fails the plan and revokes nothing, but does not block destroy", async (_, disturb, cause, left) => {
-    const module = await home.module(cli, token({ vault_kv }));
-    await module.apply();
-    await disturb();
-    expect(await module.plan()).toMatchObject({ status: 1, text: expect.stringMatching(cause) });
-    expect([(await module.run("apply", "-auto-approve", `-replace=${TYPE}.test`)).status, live().length]).toEqual([
-      1, 1,
-    ]);
-    await module.destroy();
-    expect([live(), await vault.read("secret", kvKey())]).toEqual([[], left]);
-  });
+  ])(
+    "%s is a warning, fails a plan that would write there, and does not block destroy",
+    async (_, disturb, cause, left) => {
+      const module = await home.module(cli, token({ vault_kv }));
+      await module.apply();
+      await disturb();
+      expect(await module.plan()).toMatchObject({ status: 0, text: expect.stringMatching(cause) });
+      const replacing = await module.run("apply", "-auto-approve", `-replace=${TYPE}.test`);
+      expect(replacing).toMatchObject({ status: 1, text: expect.stringContaining("destroy -refresh=false") });
+      expect(live()).toHaveLength(1);
+      await module.destroy();
+      expect(live()).toEqual([]);
+      expect(await vault.read("secret", kvKey())).toEqual(left);
+    },
+  );
 
   describe.each([
     ["mint", () => rig.serviceProxy, MINT],
     ["delivery", () => rig.vaultProxy, KV_WRITE],
-  ])("during a %s", (_, proxy, request) => {
+  ])("during a %s", (step, proxy, request) => {
     /** Holds the request's reply back until `interrupt` is done. */
     async function applyAnd(interrupt) {
       const module = await home.module(cli, token({ vault_kv }));
@@ -262,7 +267,7 @@ describe.each(CLIS)("with %s", (cli) => {
       expect(live()).toEqual(module.instances(TYPE).map(({ attributes }) => attributes.id));
     });
 
-    test("a killed CLI leaves no token, process or socket", async () => {
+    test("a killed CLI leaves no process or socket, and no token but one that readers have", async () => {
       let provider;
       await applyAnd(async (child) => {
         provider = (await run(["pgrep", "-P", String(child.pid)])).stdout.trim();
@@ -275,7 +280,11 @@ describe.each(CLIS)("with %s", (cli) => {
         async () => /^(Z.*)?$/.test((await run(["ps", "-o", "stat=", "-p", provider])).stdout.trim()),
         20,
       );
-      expect([rig.minted().length, live(), readdirSync(home.file("tmp"))]).toEqual([1, [], []]);
+      expect(rig.minted()).toHaveLength(1);
+      const inKv = (await vault.read("secret", kvKey()))?.token;
+      if (step === "delivery") expect(inKv).toBeDefined();
+      expect(live().map((id) => keenauth.tokens.get(id).token)).toEqual(inKv ? [inKv] : []);
+      expect(readdirSync(home.file("tmp"))).toEqual([]);
     });
   });
 });

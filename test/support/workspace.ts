@@ -3,7 +3,7 @@ import { isKnown } from "../../src/provider/framework/values.ts";
 import { startProxy } from "./fault-proxy.ts";
 import { holdsSecret } from "./home.ts";
 import { revokeCommandIn, runRevokeCommand } from "./issuers.ts";
-import { unique } from "./process.ts";
+import { scratchFolder, unique } from "./process.ts";
 
 /** One issuer's service and Vault, each behind a fault proxy, on a clock that tests may move. */
 export async function startRig(entry, vault) {
@@ -43,13 +43,14 @@ export async function startRig(entry, vault) {
 }
 
 /**
- * One resource's state, driven in process as the CLIs drive a provider: each command is a new engine.
+ * One resource's state, driven in process as the CLIs drive a provider: each plan and each apply is a new engine.
  * The end-to-end tests hold this imitation to the real ones.
  */
 export class Workspace {
   /** Each is `{ state, privateState, tainted }`. */
   current = null;
   deposed = [];
+  dataFolder = scratchFolder();
   /** How far this machine's clock is ahead of the services'. */
   clockError = 0;
   /** All that the provider has handed to the CLI. */
@@ -111,25 +112,30 @@ export class Workspace {
     });
   }
 
-  apply(config, { refresh = true } = {}) {
+  /** With `killed`, the CLI dies during the create, and so neither saves its result nor goes on. */
+  apply(config, { refresh = true, replace = false, killed = false } = {}) {
     return this.#command(async (run) => {
-      if (refresh) await this.#refresh(run);
-      const plan = await this.#plan(run, config);
-      if (run.action === "update") this.current = await this.#change(run, this.state, plan.state, plan.privateState);
+      await this.#refresh(run, refresh);
+      const plan = await this.#plan(run, config, replace);
+      await this.#startApplying();
+      if (run.action === "update") await this.#update(run);
       if (run.action === "replace") {
         if (this.createFirst) this.deposed.push(this.current);
-        else await this.#change(run, this.state, null);
+        else await this.#destroy(run, { state: this.state, privateState: plan.privateState });
         this.current = null;
       }
-      if (!this.current) await this.#create(run, plan);
-      await this.#destroyDeposed(run);
+      if (!this.current) await this.#create(run, killed);
+      if (!killed) await this.#destroyDeposed(run);
     });
   }
 
+  /** Like the CLIs', it begins with an ordinary plan of the last configuration, unless there is no refresh. */
   destroy({ refresh = true } = {}) {
     return this.#command(async (run) => {
-      if (refresh) await this.#refresh(run);
-      if (this.current) await this.#change(run, this.state, null);
+      await this.#refresh(run, refresh);
+      if (refresh && this.config) await this.#plan(run, this.config);
+      await this.#startApplying();
+      if (this.current) await this.#destroy(run, this.current);
       this.current = null;
       await this.#destroyDeposed(run);
     });
@@ -138,8 +144,11 @@ export class Workspace {
   /** A provider process, as the CLI starts one. */
   newEngine() {
     const { entry, env, now } = this.rig;
-    const environment = { env: { HOME: "/nonexistent", ...env, ...this.env }, platform: "linux" };
-    const engine = new Engine(entry.provider, { ...environment, now: () => now() + this.clockError }, () => false);
+    const engine = new Engine(entry.provider, {
+      env: { HOME: "/nonexistent", TF_DATA_DIR: this.dataFolder, ...env, ...this.env },
+      platform: "linux",
+      now: () => now() + this.clockError,
+    });
     engine.configure(this.settings);
     return engine;
   }
@@ -151,7 +160,7 @@ export class Workspace {
     run.take = (outcome) => {
       this.transcript.push(outcome);
       run.diagnostics.push(...outcome.diagnostics.list);
-      if (outcome.diagnostics.list.some(({ severity }) => severity === "error")) throw failed;
+      if (hasError(outcome)) throw failed;
       return outcome;
     };
     await work(run).catch((error) => {
@@ -171,7 +180,21 @@ export class Workspace {
     };
   }
 
-  async #refresh(run) {
+  async #load({ type }, objects = [this.current ?? [], this.deposed].flat()) {
+    const { schemaVersion } = this.rig.entry.provider.resources[type];
+    for (const { state } of objects) {
+      await this.engine.upgrade(type, schemaVersion, state, (values) => values);
+    }
+  }
+
+  async #startApplying() {
+    await this.engine.close();
+    this.engine = this.newEngine();
+  }
+
+  async #refresh(run, refresh = true) {
+    await this.#load(run);
+    if (!refresh) return;
     const read = async (object) => {
       const { state, privateState } = run.take(await this.engine.read(run.type, object));
       return state && { ...object, state, privateState };
@@ -180,50 +203,64 @@ export class Workspace {
     this.deposed = (await Promise.all(this.deposed.map(read))).filter(Boolean);
   }
 
-  async #plan(run, extra) {
-    const config = { ...this.args, ...extra };
-    run.take({ diagnostics: this.engine.validate(run.type, config) });
+  async #plan(run, extra, replace = false) {
+    run.config = { ...this.args, ...extra };
+    run.take({ diagnostics: this.engine.validate(run.type, run.config) });
     let privateState = {};
     if (this.current && !this.current.tainted) {
-      const plan = run.take(
-        await this.engine.plan(run.type, { prior: this.state, config, privateState: this.current.privateState }),
-      );
-      if (plan.replace.length === 0) {
+      const plan = await this.#planOnce(run, this.state, this.current.privateState);
+      if (plan.replace.length === 0 && !replace) {
         run.action = Bun.deepEquals(plan.state, this.state) ? "none" : "update";
         return plan;
       }
       ({ privateState } = plan);
     }
     run.action = this.current ? "replace" : "create";
-    return run.take(await this.engine.plan(run.type, { prior: null, config, privateState }));
+    return this.#planOnce(run, null, privateState);
   }
 
-  async #change(run, prior, planned, privateState = {}) {
-    const { state, privateState: kept } = run.take(
-      await this.engine.apply(run.type, { prior, planned, privateState, cliIsGone: () => false }),
-    );
-    return { state, privateState: kept };
+  async #planOnce(run, prior, privateState) {
+    return run.take(await this.engine.plan(run.type, { prior, config: run.config, privateState }));
   }
 
-  async #create(run, plan) {
-    const outcome = await this.engine.apply(run.type, {
-      prior: null,
-      planned: plan.state,
-      privateState: {},
-      cliIsGone: () => this.cliIsGone === true,
-    });
-    if (outcome.state && !isKnown(outcome.state)) throw new Error("A create left a value unknown.");
-    const tainted = outcome.diagnostics.list.some(({ severity }) => severity === "error");
-    // With nothing new to keep, the CLI restores the object that it deposed.
-    if (outcome.state) this.current = { state: outcome.state, privateState: outcome.privateState, tainted };
+  /** Plans again, as the CLIs do, and applies that. */
+  async #apply(run, { state: prior, privateState }, killed = false) {
+    const plan = await this.#planOnce(run, prior, privateState);
+    if (plan.replace.length > 0) throw new Error("An update became a replacement at apply.");
+    const request = { prior, planned: plan.state, config: run.config, privateState: plan.privateState };
+    const outcome = await this.engine.apply(run.type, { ...request, cliIsGone: () => killed });
+    if (outcome.state && !isKnown(outcome.state)) throw new Error("An apply left a value unknown.");
+    this.config = run.config;
+    return outcome;
+  }
+
+  async #update(run) {
+    await this.#load(run, [this.current]);
+    const outcome = await this.#apply(run, this.current);
+    this.current = { state: outcome.state, privateState: outcome.privateState };
+    run.take(outcome);
+  }
+
+  async #create(run, killed) {
+    const outcome = await this.#apply(run, { state: null, privateState: {} }, killed);
+    const { state, privateState } = outcome;
+    if (state && !killed) this.current = { state, privateState, tainted: hasError(outcome) };
+    // With nothing new to keep, the CLI restores the object that it deposed. It does not if the plan above failed.
     else if (run.action === "replace" && this.createFirst) this.current = this.deposed.pop();
     run.take(outcome);
   }
 
+  async #destroy(run, { state, privateState }) {
+    await this.#load(run, [{ state }]);
+    run.take(await this.engine.apply(run.type, { prior: state, planned: null, config: null, privateState }));
+  }
+
   async #destroyDeposed(run) {
     while (this.deposed.length > 0) {
-      await this.#change(run, this.deposed.at(-1).state, null);
+      await this.#destroy(run, this.deposed.at(-1));
       this.deposed.pop();
     }
   }
 }
+
+const hasError = ({ diagnostics }) => diagnostics.list.some(({ severity }) => severity === "error");

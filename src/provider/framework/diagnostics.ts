@@ -1,10 +1,13 @@
 import { explain, Failure } from "../../core/failure.ts";
 
-export interface Diagnostic {
-  severity: "error" | "warning";
+export interface Warning {
   /** The CLIs fold warnings that have the same summary into one. */
   summary: string;
   detail: string;
+}
+
+export interface Diagnostic extends Warning {
+  severity: "error" | "warning";
   /** The top-level attribute whose source the CLI prints with the message. */
   attribute?: string;
 }

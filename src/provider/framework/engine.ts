@@ -50,8 +50,6 @@ export class Engine<Context = unknown> {
   constructor(
     readonly provider: Provider<Context>,
     private readonly environment: Environment,
-    /** Whether plans are only the prelude to a destroy. It is asked only when a resource refuses one. */
-    private readonly destroying: () => boolean,
   ) {
     // Until it is configured, nothing about the provider is known.
     this.#context = provider.configure(
@@ -89,14 +87,16 @@ export class Engine<Context = unknown> {
     json: Record<string, unknown>,
     decode: (json: Record<string, unknown>) => Values,
   ): Promise<Outcome> {
-    return this.#run("load", type, NOTHING, async ({ schemaVersion, migrate }) => {
+    return this.#run("load", type, NOTHING, async ({ schemaVersion, migrate, onLoad }, { context }) => {
       if (version > schemaVersion) {
         throw new Failure(
           `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${schemaVersion}.`,
           "Upgrade the provider.",
         );
       }
-      return { state: decode(version < schemaVersion && migrate ? migrate(json) : json), privateState: {} };
+      const state = decode(version < schemaVersion && migrate ? migrate(json) : json);
+      onLoad?.(state, context);
+      return { state, privateState: {} };
     });
   }
 
@@ -134,10 +134,7 @@ export class Engine<Context = unknown> {
           ? await planChange(attributes, before, wanted, operation.context)
           : { planned: withComputedUnknown(attributes, wanted), replace };
         const plan = { ...change, prior: before, privateState };
-        await resource.plan?.(plan, operation).catch((error: unknown) => {
-          // Nothing may stand between a user and revoking a token.
-          if (!this.destroying()) throw error;
-        });
+        await resource.plan?.(plan, operation);
 
         replace = plan.replace;
         // The CLI replaces only for an attribute that changes, so a computed one in `replace` must become unknown.
@@ -177,8 +174,7 @@ export class Engine<Context = unknown> {
       });
       const learnt = { ...prior, ...result.state };
       const state = mapValues(attributes, ({ computed }, name) => (computed ? learnt : planned)[name] ?? null);
-      // No state will hold what was just created.
-      if (!prior && request.cliIsGone()) return destroy(state, result.privateState);
+      if (!prior && request.cliIsGone() && !resource.outlivesCli?.(state)) return destroy(state, result.privateState);
       return { state, privateState: result.privateState };
     });
     this.#applying.add(applying);

@@ -44,6 +44,10 @@ export interface Resource<Context> {
   attributes: Attributes<Context>;
   /** Turns the JSON of an older version's state into this version's. */
   migrate?(stored: Record<string, unknown>): Record<string, unknown>;
+  /** Sees each instance that the CLI loads from state, before any other call for it. */
+  onLoad?(state: Values, context: Context): void;
+  /** Whether a new instance is in use already, and so is not destroyed when the CLI dies before it can record it. */
+  outlivesCli?(state: Values): boolean;
   /** Rules that span attributes. It runs once each attribute has passed its own check. */
   validate?(config: Values): void;
   plan?(plan: Plan, operation: Operation<Context>): Promise<void>;

@@ -9,7 +9,6 @@ import { startTrace } from "../../core/trace.ts";
 import { Engine } from "../framework/engine.ts";
 import type { Provider } from "../framework/resource.ts";
 import { createCertificate } from "./certificate.ts";
-import { isDestroying } from "./destroying.ts";
 import { GRPCController } from "./gen/controller_pb.ts";
 import { Provider as ProviderService } from "./gen/tfplugin6_pb.ts";
 import { clientCertificate, handshakeLine } from "./handshake.ts";
@@ -34,7 +33,7 @@ export function serve<Context>(provider: Provider<Context>): void {
   const ca = clientCertificate(process.env);
   const { env, platform, ppid: parent } = process;
   const environment = { env, platform, now: Date.now };
-  const engine = new Engine(provider, environment, () => isDestroying(parent, environment));
+  const engine = new Engine(provider, environment);
   const orphaned = (): boolean => process.ppid !== parent;
   const end = async (flushMs = 0): Promise<never> => {
     await engine.close();

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { Failure } from "../../core/failure.ts";
-import { matching } from "../../core/http.ts";
+import { matching, serverTime } from "../../core/http.ts";
 import { DAY_MS, timestamp } from "../../core/time.ts";
 import { AttributeFailure } from "../framework/diagnostics.ts";
 import { Memo } from "../framework/memo.ts";
@@ -152,18 +152,18 @@ export const gitlab = defineService({
       address: api.address,
       parentId,
       async mint(args, marker) {
-        const send = (days: number) =>
+        const send = (now: number) =>
           api.call("POST", `${parentPath(parentOf(args))}/access_tokens`, {
             name: args.name,
             description: `sealed-${marker}`,
             scopes: args.scopes,
             access_level: level(args.access_level),
-            expires_at: timestamp(context.environment.now() + days * DAY_MS).slice(0, 10),
+            expires_at: timestamp(now + args.expires_in_days * DAY_MS).slice(0, 10),
           });
-        let reply = await send(args.expires_in_days);
+        let reply = await send(context.environment.now());
         // GitLab counts its limit from its own date, which west of UTC may still be yesterday's.
         if (matching(reply, 400, expiresTooLate) && args.expires_in_days > 1)
-          reply = await send(args.expires_in_days - 1);
+          reply = await send((serverTime(reply) ?? context.environment.now()) - DAY_MS);
         const { id } = reply.body(201, v.object({ id: tokenId }), {
           400: "Check scopes, that expires_in_days is within the instance's limit, and that you may create tokens of this access_level.",
           404: "Check project or group, and that you may see it.",

@@ -1,10 +1,13 @@
 import { Failure } from "../../core/failure.ts";
-import { cleanPath, ENTITY_TEMPLATE, locate } from "../../vault/kv-path.ts";
+import { cleanPath, ENTITY_TEMPLATE } from "../../vault/kv-path.ts";
+import { AttributeFailure } from "../framework/diagnostics.ts";
 import type { Attributes, Known } from "../framework/schema.ts";
-import { plainText } from "../framework/validate.ts";
+import { plainText, wholeNumber } from "../framework/validate.ts";
+import { isValues, type Values } from "../framework/values.ts";
 import type { Context } from "./context.ts";
 import { VAULT_TTL } from "./durations.ts";
 import { publicKey } from "./sinks/encrypted.ts";
+import { sameKvPath } from "./sinks/kv/planned-paths.ts";
 
 function checkKvPath(text: string): void {
   const path = cleanPath(text);
@@ -12,19 +15,6 @@ function checkKvPath(text: string): void {
   if (path.includes(ENTITY_TEMPLATE)) {
     throw new Failure("It holds a template, so each person's run would replace the token.", "Give a fixed path.");
   }
-}
-
-/** Only Vault can tell whether a `data` is the API's prefix or a folder, so it is asked when nothing else differs. */
-async function sameKvPath(a: string, b: string, context: Context): Promise<boolean> {
-  const [first, second] = [cleanPath(a), cleanPath(b)];
-  const withoutData = (path: string): string =>
-    path
-      .split("/")
-      .filter((name) => name !== "data")
-      .join("/");
-  if (first === second || withoutData(first) !== withoutData(second)) return first === second;
-  const vault = await context.vault();
-  return String(await locate(vault, first)) === String(await locate(vault, second));
 }
 
 /** What every token resource has, whoever issues its token. */
@@ -59,7 +49,24 @@ export const TOKEN_ATTRIBUTES = {
         same: sameKvPath,
       },
       field: { type: "string", description: "The key that holds the token.", default: "token", check: plainText(255) },
+      extra: {
+        type: "map",
+        description: "Values that are no secret, to write beside the token, such as a role id. State holds them.",
+        default: {},
+      },
+      owner: {
+        type: "string",
+        description: "Names the path's owner. Without it, the owner is this resource type with the token's parent.",
+        inPlace: true,
+        check: plainText(100),
+      },
     },
+  },
+  rotate_after_days: {
+    type: "number",
+    description: "Plan a replacement once the token is this many days old, whether or not it expires.",
+    inPlace: true,
+    check: wholeNumber(1, 3650),
   },
 
   serial: {
@@ -91,6 +98,37 @@ export const TOKEN_ATTRIBUTES = {
     computed: true,
     description: "Vault's time for that version, which tells it from a later one of the same number.",
   },
+  vault_kv_server: { type: "string", computed: true, description: "The address at which that version was last seen." },
+  vault_kv_mount_accessor: {
+    type: "string",
+    computed: true,
+    description: "The accessor of its mount, which is the same at every address.",
+  },
 } as const satisfies Attributes<Context>;
 
 export type TokenState = Known<typeof TOKEN_ATTRIBUTES>;
+export type KvTarget = NonNullable<TokenState["vault_kv"]>;
+
+/** The rules that span the sinks' arguments. */
+export function validateSinks(
+  { public_key: key, vault_wrap: wrap, vault_kv: kv }: Values,
+  { required }: { required: boolean },
+): void {
+  if (key === null && isValues(wrap)) {
+    throw new AttributeFailure(
+      "vault_wrap",
+      "vault_wrap needs public_key, since whoever reads state can open the wrap.",
+      "Set public_key.",
+    );
+  }
+  if (required && key === null && kv === null) {
+    throw new AttributeFailure("public_key", "The token has nowhere to go.", "Set public_key, vault_kv or both.");
+  }
+  if (isValues(kv) && isValues(kv.extra) && typeof kv.field === "string" && Object.hasOwn(kv.extra, kv.field)) {
+    throw new AttributeFailure(
+      "vault_kv",
+      `extra has the key "${kv.field}", which holds the token.`,
+      "Rename one of them.",
+    );
+  }
+}

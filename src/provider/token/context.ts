@@ -6,7 +6,9 @@ import { VAULT_OPTIONS } from "../../vault/options.ts";
 import { Memo } from "../framework/memo.ts";
 import { type Attribute, type Attributes, type Known, resolve } from "../framework/schema.ts";
 import { isKnown, isValues, type Values } from "../framework/values.ts";
+import { HeldTokens } from "./held.ts";
 import type { Issuer } from "./issuer/issuer.ts";
+import { PlannedPaths } from "./sinks/kv/planned-paths.ts";
 
 const snakeCase = (name: string): string => name.replaceAll("-", "_");
 
@@ -35,12 +37,18 @@ export class Context {
   readonly issuers = new Memo<string, Issuer<unknown>>();
   /** By ttl. */
   readonly trialWraps = new Memo<number, void>();
+  /** `delete_version_after`, by mount. */
+  readonly mountRetention = new Memo<string, number | undefined>();
+  readonly held: HeldTokens;
+  readonly plannedPaths = new PlannedPaths();
   #vault: Promise<Vault> | undefined;
 
   constructor(
     private readonly config: Values,
     readonly environment: Environment,
-  ) {}
+  ) {
+    this.held = new HeldTokens(environment);
+  }
 
   /** The provider's own arguments, or those in one of its objects. An unknown one never falls back to a variable. */
   settings<A extends Attributes>(attributes: A, object?: string): Known<A> {
@@ -65,9 +73,4 @@ export class Context {
     const vault = await this.#vault?.catch(() => undefined);
     await vault?.session.close();
   }
-}
-
-/** A Vault as state and messages name it. */
-export function vaultName({ settings: { address, namespace } }: Vault): string {
-  return namespace ? `${address} (namespace ${namespace})` : address;
 }

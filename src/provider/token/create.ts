@@ -1,9 +1,10 @@
 import { randomInt } from "node:crypto";
 import { explain, Failure } from "../../core/failure.ts";
 import type { Secret } from "../../core/secret.ts";
-import { FailureWithState, type Instance } from "../framework/resource.ts";
+import { FailureWithState, type Instance, type Operation } from "../framework/resource.ts";
 import { throwIfStopping, unlessStopping } from "../framework/stopping.ts";
 import type { Values } from "../framework/values.ts";
+import type { Context } from "./context.ts";
 import type { Sink } from "./sinks/sink.ts";
 
 /** A token that exists and has not been delivered. */
@@ -26,11 +27,12 @@ export interface NewToken {
 export async function createToken(
   sinks: Sink[],
   mint: () => Promise<NewToken>,
-  stopping: AbortSignal,
+  { context, stopping }: Operation<Context>,
 ): Promise<Instance> {
   await unlessStopping(stopping, () => Promise.all(sinks.map((sink) => sink.check())));
   const token = await mint();
   const state: Values = { ...token.instance.state, serial: randomInt(1, 2 ** 31) };
+  context.held.add(state);
   try {
     const { payload, state: rest } = token.read();
     Object.assign(state, rest);

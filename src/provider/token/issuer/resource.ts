@@ -1,12 +1,14 @@
 import { explain, Failure } from "../../../core/failure.ts";
-import { AttributeFailure } from "../../framework/diagnostics.ts";
 import type { Resource } from "../../framework/resource.ts";
+import { isKnown } from "../../framework/values.ts";
+import { validateSinks } from "../attributes.ts";
 import type { Context } from "../context.ts";
 import { createToken, type NewToken } from "../create.ts";
-import { planExistingToken, planNewToken } from "../plan.ts";
-import { NEVER_EXPIRES, validateRotation } from "../rotation.ts";
-import { sinksOf } from "../sinks/index.ts";
+import { planDelivery, updateDelivery } from "../plan.ts";
+import { type ExpiryFindings, NEVER_EXPIRES, planRotationBeforeExpiry, validateRotation } from "../rotation.ts";
+import { sinksOf, withdrawCopies } from "../sinks/index.ts";
 import { ISSUER_ATTRIBUTES } from "./attributes.ts";
+import { claimantOf } from "./claimant.ts";
 import type { Issuer, TokenRef } from "./issuer.ts";
 import { migrateFromVersion1 } from "./migrate.ts";
 import { mint } from "./mint.ts";
@@ -23,58 +25,57 @@ export function issuerResource(service: Service): Resource<Context> {
     migrate: migrateFromVersion1,
     attributes: { ...service.attributes, ...ISSUER_ATTRIBUTES },
 
+    onLoad: (state, context) => context.held.add(state),
+    outlivesCli: (state) => state.vault_kv_version !== null,
+
     validate(config) {
-      const { public_key: key, vault_wrap: wrap, vault_kv: kv, rotate_before_days: days } = config;
-      if (key === null && wrap && typeof wrap === "object") {
-        throw new AttributeFailure(
-          "vault_wrap",
-          "vault_wrap needs public_key, since whoever reads state can open the wrap.",
-          "Set public_key.",
-        );
-      }
-      if (key === null && kv === null) {
-        throw new AttributeFailure("public_key", "The token has nowhere to go.", "Set public_key, vault_kv or both.");
-      }
+      validateSinks(config, { required: true });
+      const days = config.rotate_before_days;
       if (typeof days === "number") validateRotation(days, service.lifetime(typed(config)));
       service.validate?.(typed(config));
     },
 
     async plan(plan, operation) {
-      const token = plan.prior
-        ? tokenIn(service, typed(plan.prior))
-        : (plan.privateState.token as TokenRef | undefined);
-      if (token) await refuseWrongServer(service, token, !plan.prior, operation.context);
-      if (plan.prior) await planExistingToken(plan, service.lifetime(typed(plan.prior)), operation);
-      else await planNewToken(plan.planned, operation);
+      const { prior, planned } = plan;
+      const { context, diagnostics } = operation;
+      // The first plan of a replacement hands the old token on to the second.
+      const token = prior ? tokenIn(service, typed(prior)) : (plan.privateState.token as TokenRef | undefined);
       plan.privateState = { ...plan.privateState, token };
+      if (token) await refuseWrongServer(service, token, !prior, context);
+
+      const parentIsKnown = service.parentArguments.every((name) => isKnown(planned[name] ?? null));
+      await planDelivery(plan, parentIsKnown ? claimantOf(service, typed(planned), context) : undefined, operation);
+      if (prior && plan.replace.length === 0)
+        planRotationBeforeExpiry(plan, service.lifetime(typed(prior)), diagnostics);
     },
 
-    async create({ planned }, { context, diagnostics, stopping }) {
+    async create({ planned }, operation) {
+      const { context, diagnostics } = operation;
       const args = typed(planned);
       const issuer = await issuerOf(service, context);
-      const mintNow = () => mintToken(issuer, args, service.parent(args), context);
-      const created = await createToken(sinksOf(args, context), mintNow, stopping);
+      const sinks = sinksOf(args, claimantOf(service, args, context), operation);
+      const created = await createToken(sinks, () => mintToken(issuer, args, service.parent(args), context), operation);
       if (args.rotate_before_days !== null && created.state.expires_at === null) {
-        diagnostics.warn("The next plan will fail", NEVER_EXPIRES, "rotate_before_days");
+        diagnostics.warn("The next plan will fail", NEVER_EXPIRES.message, NEVER_EXPIRES.attribute);
       }
       return created;
     },
 
-    update: async ({ privateState }) => ({ state: {}, privateState: { ...privateState, token: undefined } }),
+    read: (instance, operation) => refreshToken(service, instance, operation),
 
-    read: ({ state, privateState }, operation) => refreshToken(service, typed(state), privateState, operation),
+    async update(change, operation) {
+      const { refreshedAt, firstExpiry } = change.privateState as ExpiryFindings;
+      const claimant = claimantOf(service, typed(change.prior), operation.context);
+      const findings = await updateDelivery(change, claimant, operation);
+      return { state: {}, privateState: { ...findings, refreshedAt, firstExpiry } };
+    },
 
-    async delete({ state: values }, { context, diagnostics }) {
+    async delete({ state: values }, operation) {
+      const { context } = operation;
       const state = typed(values);
       // The token is revoked first, so that Vault being down never keeps it alive.
       await revoke(await issuerOf(service, context), tokenIn(service, state));
-      for (const sink of sinksOf(state, context)) {
-        await sink
-          .withdraw(values)
-          .catch((error: unknown) =>
-            diagnostics.warn("The token is revoked, but its dead copy stays in Vault", explain(error)),
-          );
-      }
+      await withdrawCopies(state, claimantOf(service, state, context), operation);
     },
 
     import() {

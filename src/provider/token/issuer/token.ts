@@ -15,10 +15,15 @@ export function issuerOf(service: Service, context: Context): Promise<Issuer<Sta
   return context.issuers.get(service.resource, () => service.connect(context));
 }
 
-export function tokenIn(service: Service, state: State): TokenRef {
-  const { id, parent_id: parentId, marker, created_at: createdAt, server, server_id: serverId } = state;
-  return { id: id ?? "", parent: service.parent(state), parentId, marker, createdAt, server, serverId };
+type Recorded = Pick<IssuerState, "id" | "parent_id" | "marker" | "created_at" | "server" | "server_id">;
+
+/** The token that state or a claim records. */
+export function tokenRef(parent: string, recorded: Recorded): TokenRef {
+  const { id, parent_id: parentId, marker, created_at: createdAt, server, server_id: serverId } = recorded;
+  return { id: id ?? "", parent, parentId, marker, createdAt, server, serverId };
 }
+
+export const tokenIn = (service: Service, state: State): TokenRef => tokenRef(service.parent(state), state);
 
 /** Where a token of this parent would be made now. An id that cannot be learnt is left to a later refresh. */
 export async function originOf(issuer: Issuer<State>, parent: string): Promise<Origin> {
