@@ -24,6 +24,9 @@ afterAll(() => vault.stop());
 
 /** A home whose providers reach this resource's service, with the service's parent as a variable. */
 async function setUp(type) {
+  // The examples' paths are fixed, and would belong to the test before.
+  await vault.api("DELETE", "sys/mounts/secret");
+  await vault.mount({ path: "secret" });
   const rig = await startRig(issuer(type), vault);
   onTestFinished(rig.stop);
   const args = await rig.service.newArgs();

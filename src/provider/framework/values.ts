@@ -46,11 +46,6 @@ export function isValues(value: Value | undefined): value is Values {
   return !(Array.isArray(value) || value instanceof Dynamic || value instanceof Decimal);
 }
 
-/** What a Dynamic holds. Any other value is given back as it is. */
-export function unwrap(value: Value | undefined): Value {
-  return value instanceof Dynamic ? value.value : (value ?? null);
-}
-
 /** Whether no part of the value is unknown. */
 export function isKnown(value: Value): boolean {
   if (value instanceof Dynamic) return isKnown(value.value);

@@ -190,7 +190,12 @@ export const approle = defineService({
       },
       marks: true,
       async suspects(args, marker) {
-        const ids = await vault.list(`${rolePath(args)}/secret-id`, { fresh: true });
+        const path = `${rolePath(args)}/secret-id`;
+        const ids = await vault.list(path, { fresh: true }).catch((error: unknown) => {
+          // Vault cannot wrap an empty list, and answers as if the path were wrong.
+          if (failedWith(error, "wrong-path")) return vault.list(path);
+          throw error;
+        });
         const found = await mapInParallel(ids, (id) => lookUp(rolePath(args), id, { fresh: true }));
         return ids.filter((_, index) => found[index]?.marker === marker).map((id) => ({ id, ours: true }));
       },

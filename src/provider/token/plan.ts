@@ -29,7 +29,7 @@ export async function planDelivery(
 }
 
 /** The attributes of a sink that is not asked for are known to be null. */
-export function planUnusedSinks(planned: Values): void {
+function planUnusedSinks(planned: Values): void {
   const { public_key: key, vault_wrap: wrap, vault_kv: kv } = planned;
   const unused = [
     ...(key === null || isValues(wrap) ? ["encrypted_token"] : []),
