@@ -1,5 +1,5 @@
 import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { errorCode, Failure } from "../../../core/failure.ts";
 import { readUpTo, shownPath } from "../../../core/files.ts";
 import { isObject, parseJson } from "../../../core/text.ts";
@@ -42,7 +42,8 @@ export function* sourcesAt(path: string, io: Io): Generator<Source> {
 
 /** Links to files are followed, and links to folders are not. */
 function* sourcesUnder(folder: string): Generator<Source> {
-  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  // On Windows, Bun cannot list ".".
+  const entries = readdirSync(resolve(folder), { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
   for (const entry of entries) {
     const path = join(folder, entry.name);
     try {
@@ -50,6 +51,8 @@ function* sourcesUnder(folder: string): Generator<Source> {
         if (entry.name !== ".git") yield* sourcesUnder(path);
       } else if (entry.isFile() || statSync(path, { throwIfNoEntry: false })?.isFile()) {
         const read = async (): Promise<Content | undefined> => {
+          // The CLIs leave this file empty when they move its state to a backend.
+          if (entry.name === "terraform.tfstate" && statSync(path).size === 0) return { items: [] };
           if (TELLING_NAME.test(path)) return (await readFile(path)) ?? unrecognised();
           return looksLikeOurs(head(path)) ? readFile(path) : undefined;
         };
@@ -91,8 +94,6 @@ async function readFile(path: string): Promise<Content | undefined> {
   const file = Bun.file(path);
   const limit = MAX_FILE_MIB * 2 ** 20;
   const stats = statSync(path);
-  // The CLIs leave an empty file behind when state moves to a backend.
-  if (stats.isFile() && stats.size === 0 && path.includes(".tfstate")) return { items: [] };
   if (stats.size > limit) throw tooLarge();
   const content = readBytes(stats.isFile() ? await file.bytes() : await readUpTo(file.stream(), limit));
   if (!content || !BACKUP_NAME.test(path)) return content;

@@ -3,12 +3,14 @@ import { basename, dirname, join, resolve } from "node:path";
 import { type Environment, homeOf } from "../../../core/environment.ts";
 import { readText } from "../../../core/files.ts";
 import { Block, type HclValue, parseHcl } from "../../../core/hcl.ts";
-import { bothPlaces, configOverride, namesIn } from "../../cli-setup/places.ts";
+import { bothPlaces, configOverride, namesIn, withoutOverride } from "../../cli-setup/places.ts";
 import { CURES } from "../cures.ts";
 import { damaged, type Item, type Source } from "../item.ts";
 
 type Reader = (text: string) => Item[];
 
+/** What an error calls the file, whose name the report gives. */
+const SUBJECT = "It";
 const CLI_FILE = /^[.#]*(?:terraform|tofu)\.?rc(?![a-z])|\.tfrc(?![a-z])/;
 /** What follows a file's name in the name of a copy: `.bak`, `~`, `-2024` or ` copy`. */
 const COPY_SUFFIX = /^[^A-Za-z]/;
@@ -35,31 +37,29 @@ export function homeSources(environment: Environment): Source[] {
 
   function addCopies(folder: string, reader: Reader, isCopy: (name: string) => boolean): void {
     try {
-      for (const name of namesIn(folder))
-        if (isCopy(name) && !NOT_TEXT.test(name)) add(join(folder, name), reader, false);
+      const copies = namesIn(folder).filter((name) => isCopy(name) && !NOT_TEXT.test(name));
+      for (const name of copies) add(join(folder, name), reader, false);
     } catch (error) {
       sources.set(folder, { file: folder, read: () => Promise.reject(error) });
     }
   }
 
   // What the variable hides is read again as soon as it is unset.
-  const usual = bothPlaces({ ...environment, env: { ...env, TF_CLI_CONFIG_FILE: "", TERRAFORM_CONFIG: "" } });
+  const usual = bothPlaces(withoutOverride(environment));
   for (const file of [...places, ...usual].flatMap(({ configFiles }) => configFiles)) {
-    add(
-      file,
-      readCliConfiguration(basename(file) === "credentials.tfrc.json" ? CURES.credentialsFile : CURES.credentialsBlock),
-      true,
-    );
+    const cure = basename(file) === "credentials.tfrc.json" ? CURES.credentialsFile : CURES.credentialsBlock;
+    add(file, readCliConfiguration(cure), true);
   }
   const override = configOverride(environment)?.value;
   const cliFolders = [
     home,
-    ".",
+    resolve(),
     join(xdg, "opentofu"),
     ...places.flatMap(({ configFolder }) => [configFolder, dirname(configFolder)]),
   ];
-  for (const folder of new Set(cliFolders))
+  for (const folder of new Set(cliFolders)) {
     addCopies(folder, readCliConfiguration(CURES.strayCopy), (name) => CLI_FILE.test(name));
+  }
 
   const others: [path: string | undefined, reader: Reader][] = [
     [override, readCliConfiguration(CURES.credentialsBlock)],
@@ -125,7 +125,7 @@ function otherSettings(root: Block, known: string[]): Item[] {
 const readCliConfiguration =
   (cure: string): Reader =>
   (text) => {
-    const root = parseHcl(text, "It");
+    const root = parseHcl(text, SUBJECT);
     return [
       ...hostAttributes(root, "credentials").map(({ host, name, value }) =>
         name === "token" ? credential(host, name, value, cure) : { address: host, value: { [name]: value }, cure },
@@ -139,7 +139,7 @@ const readCliConfiguration =
   };
 
 function readDockerConfiguration(text: string): Item[] {
-  const root = parseHcl(text, "It");
+  const root = parseHcl(text, SUBJECT);
   return [
     ...hostAttributes(root, "auths")
       .filter(({ name }) => /^(?:auth|password|identitytoken|registrytoken)$/i.test(name))
