@@ -27,7 +27,7 @@ describe("a folder", () => {
     home.write("a/rezipped", zipSync(Object.fromEntries(Object.entries(unzipSync(plan)).reverse())));
     home.write("bom.json", `\ufeff${JSON.stringify(JSON.parse(STATE), null, 2).replaceAll("\n", "\r\n")}`);
     home.write("powershell.json", Buffer.from(`\ufeff${STATE}`, "utf16le"));
-    home.write("emptied.tfstate", "");
+    home.write("moved/terraform.tfstate", "");
     home.write("function.zip", zipSync({ "index.js": Buffer.from(secret) }));
     home.write("package.json", '{"version": "1.0.0", "terraform_version": ');
     home.write("version.json", '{"terraform_version": "1.11.5", "platform": "linux_amd64"}');
@@ -113,6 +113,12 @@ describe("a file is unread, and the status is 1, if it", () => {
     expect(shownIn(text, [secret])).toEqual([]);
   });
 
+  test("is what a failed `state pull` leaves", async () => {
+    const home = new Home();
+    home.write("pulled.tfstate", "");
+    expect(await scan(home, [])).toMatchObject({ status: 1, unread: [{ file: "pulled.tfstate" }] });
+  });
+
   test("is too large, missing, of another kind, or empty input", async () => {
     const home = new Home();
     truncateSync(home.write("huge.tfstate", STATE), 513 * 2 ** 20);
@@ -154,6 +160,13 @@ describe("no part of a value shows through", () => {
     expect(places).toContain("module.m[(hidden)].random_password.b result");
     expect(shownIn(text, [key])).toEqual([]);
     expect(shownIn((await new Home().helper(["scan", "-"], { input: stateOf(resources) })).text, [key])).toEqual([]);
+  });
+
+  test("but a key stays that only lies beside a secret", async () => {
+    const key = "DB_PASSWORD";
+    const json = JSON.stringify({ [key]: secret });
+    const resources = [resource("a.b", { json }, { marked: ["json"] }), resource("a.c", { env: { [key]: plant() } })];
+    expect((await scanState(resources)).places).toEqual(["a.b json", "a.c env.DB_PASSWORD"]);
   });
 
   test("the keys of a sensitive map", async () => {

@@ -104,6 +104,14 @@ describe("a copy", () => {
     ]);
   });
 
+  test.each(["supersecret", "my-secret-value-1", "top.secret"])("of %s is found, under any name", async (name) => {
+    const findings = await found(
+      resource("a.b", { name }, { marked: ["name"] }),
+      resource("b.c", { text: `x${name}` }),
+    );
+    expect(findings).toContain("b.c text: a copy of a.b.name");
+  });
+
   test("of the ordinary values in a sensitive object is no finding", async () => {
     const login = { username: "app_user1", engine: "postgres", where: "eu-west-1", at: "db.example.com", port: 5432 };
     expect(await found(marked(login), resource("b.c", login))).toEqual(["a.secret value: marked sensitive"]);

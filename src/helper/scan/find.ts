@@ -15,12 +15,12 @@ export interface Hit extends Place {
 /** Values that are marked, but that the rest of a state holds for good reasons: words, hosts, regions and ids. */
 const ORDINARY = new RegExp(
   `^(?:${[
-    "[A-Za-z][a-z]{0,11}",
-    "[A-Z]{1,12}",
+    "[A-Za-z][a-z]{0,9}",
+    "[A-Z]{1,10}",
     String.raw`\d{1,12}|[\d./]{7,18}|\d{4}-\d\d-\d\d[\dTZ:.+-]*`,
-    String.raw`[a-z]{2,12}(?:-[a-z]{3,9}){1,2}-?\d[a-z]?`,
+    String.raw`(?:[a-z]+-){1,2}(?:north|south|east|west|central){1,2}-?\d+-?[a-z]?`,
     "[a-z]{2,8}-(?:[0-9a-f]{8}|[0-9a-f]{17})",
-    String.raw`(?:[a-z0-9._-]+@)?(?:[a-z0-9-]+\.)+[a-z]{2,10}(?::\d+)?`,
+    String.raw`(?:[a-z0-9._-]+@)?(?:[a-z0-9-]+\.)+(?:com|net|org|io|dev|cloud|internal|local)(?::\d+)?`,
     "[a-z0-9-]+:[A-Z][A-Za-z*]+",
   ].join("|")})$`,
 );
@@ -34,7 +34,7 @@ const NO_SHAPES: Shape[] = [];
 /** Applies the rules to an inventory: first those that find secrets, then the search for their copies. */
 export class Finder {
   readonly hits: Hit[] = [];
-  /** The value of each finding. */
+  /** Every secret, distinctive or not. Secret JSON is here by its members, since its keys are common. */
   readonly values: string[] = [];
   /** The values that are distinctive enough to look for elsewhere, and where each was first found in each file. */
   readonly secrets = new Map<string, Place[]>();
@@ -90,20 +90,25 @@ export class Finder {
         continue;
       }
       origin ??= use;
-      this.values.push(value);
       if (!use.item.reportAs) this.#report(use, reason);
       if (isSecret) this.#learnAllOf(text, use, byName);
     }
     uses.length = kept;
-    for (const { secret } of shapes) this.#learn(secret, origin);
-    if (origin) for (const part of named) this.#learn(part.text, origin);
+    if (shapes.length === 0 && !origin) return;
+    for (const secret of [...shapes.map(({ secret }) => secret), ...named.map(({ text }) => text)]) {
+      this.values.push(secret);
+      this.#learn(secret, origin);
+    }
   }
 
   #learnAllOf({ value, parts }: Text, use: Use, byName: boolean): void {
-    if (byName || isDistinctive(value, use.name)) this.#learn(value, use);
     const members = jsonMembers(value);
-    for (const { name, text } of members ?? []) if (isDistinctive(text, name)) this.#learn(text, use);
-    if (!members) for (const { text } of parts) if (isDistinctive(text, "")) this.#learn(text, use);
+    if (!members) this.values.push(value);
+    if (byName || isDistinctive(value, use.inside ? use.name : "")) this.#learn(value, use);
+    for (const { name, text } of members ?? parts.map(({ text }) => ({ name: "", text }))) {
+      this.values.push(text);
+      if (isDistinctive(text, name)) this.#learn(text, use);
+    }
   }
 
   /** Blank, or JSON that holds nothing but empty or sealed values. */
@@ -125,7 +130,6 @@ export class Finder {
     for (const { text } of parts) secret ??= this.#secretIn(text);
     if (secret === undefined) return;
     const origins = this.secrets.get(secret) ?? [];
-    this.values.push(value);
     for (const { file, item, path } of uses) {
       const cure = item.cure === CURES.resource ? CURES.copy : item.cure;
       const copyOf = origins.find((origin) => origin.file === file) ?? origins[0];
@@ -144,6 +148,7 @@ export class Finder {
   }
 }
 
+/** `name` is that of a member of a secret object, which may be a mere identifier. */
 function isDistinctive(value: string, name: string): boolean {
   // The replacement character shows that bytes were decoded which were no text.
   if (value.includes("\ufffd") || (value.length < 256 && ORDINARY.test(value))) return false;

@@ -23,6 +23,8 @@ export interface Use extends Place {
   name: string;
   /** Why the attribute is secret whatever it holds. */
   reason: string | undefined;
+  /** The reason is that of a map or object that holds the text. */
+  inside: boolean;
 }
 
 export interface Text {
@@ -69,7 +71,7 @@ export class Inventory {
     if (type !== undefined && OUR_TYPE.test(type)) this.#noteSealed(attributes);
     if (reportAs) {
       const path = { key: reportAs.attribute, parent: undefined };
-      this.declared.push({ file: this.#file, item, path, name: "", reason: reportAs.reason });
+      this.declared.push({ file: this.#file, item, path, name: "", reason: reportAs.reason, inside: false });
     }
     if (address !== this.#address) this.#addAddress(address);
     this.#walk(value, marks, undefined, "", undefined, 0);
@@ -80,7 +82,7 @@ export class Inventory {
     this.#address = address;
     splitAddress(address).forEach((piece, index) => {
       if (index % 2 === 0) this.#text(piece);
-      else if (piece.startsWith('"')) this.#use(unquote(piece), INSTANCE_KEY, "", undefined);
+      else if (piece.startsWith('"')) this.#use(unquote(piece), INSTANCE_KEY);
     });
   }
 
@@ -102,7 +104,7 @@ export class Inventory {
     if (depth > MAX_DEPTH) throw tooDeep();
     const reason = inherited ?? (marks === true ? "marked sensitive" : this.#reasonByType(path));
     if (typeof value !== "object") {
-      if (typeof value === "string" || reason) this.#use(String(value), path, name, reason);
+      if (typeof value === "string" || reason) this.#use(String(value), path, name, reason, inherited !== undefined);
       return;
     }
     const inner = marks as Record<Key, unknown> | undefined;
@@ -118,7 +120,7 @@ export class Inventory {
       return;
     }
     for (const key in members) {
-      if (depth > 0 && key.length >= MIN_NEEDLE && !SCHEMA_NAME.test(key)) this.#use(key, path, "", undefined);
+      if (depth > 0 && key.length >= MIN_NEEDLE && !SCHEMA_NAME.test(key)) this.#use(key, path);
       const named = depth === 0 && (key === "value" || key === "default") ? this.#item.name : undefined;
       this.#walk(
         members[key],
@@ -138,8 +140,8 @@ export class Inventory {
     return listed ? "a secret of this resource type" : undefined;
   }
 
-  #use(value: string, path: Path | undefined, name: string, reason: string | undefined): void {
-    const use = { file: this.#file, item: this.#item, path, name, reason };
+  #use(value: string, path: Path | undefined, name = "", reason?: string, inside = false): void {
+    const use = { file: this.#file, item: this.#item, path, name, reason, inside };
     const text = this.texts.get(value);
     if (text) text.uses.push(use);
     else this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [use] });

@@ -16,6 +16,7 @@ export class Redactor {
   /** The stretches of the keys to be printed that some value has too. */
   readonly #shared = new Set<string>();
   readonly #texts = new Map<string, string>();
+  /** The findings of one instance follow each other. */
   #last = { address: "", shown: "" };
 
   constructor(private readonly finder: Finder) {
@@ -26,13 +27,13 @@ export class Redactor {
       if (item.address.includes('"')) {
         for (const piece of splitAddress(item.address)) if (piece.startsWith('"')) keys.add(unquote(piece));
       }
-      for (let step = path; step?.parent; step = step.parent)
+      for (let step = path; step?.parent; step = step.parent) {
         if (!SCHEMA_NAME.test(String(step.key))) keys.add(step.key);
+      }
     }
     const stretches = new Needles(new Set([...keys].flatMap((key) => stretchesOf(String(key), MIN_NEEDLE))));
-    if (keys.size === 0) return;
     const collect = (stretch: string): boolean => !this.#shared.add(stretch);
-    for (const value of [...finder.values, ...finder.secrets.keys()]) stretches.find(value, collect);
+    for (const value of finder.values) stretches.find(value, collect);
   }
 
   /** Hides each word or segment that holds a secret, and all of the text if a secret spans several. */

@@ -31,21 +31,21 @@ const CREATE = 1;
 
 /** The files of a saved plan: the changes, the state before and after the refresh, and the configuration. */
 export function readSavedPlan(files: Map<string, Buffer>): Content {
-  const states: Item[][] = [];
+  const states: Content[] = [];
   const sources: Item[][] = [];
   for (const [name, bytes] of files) {
     if (name === "tfstate" || name === "tfstate-prev") {
       const state = parseJson(bytes.toString());
       if (!isObject(state)) throw damaged();
-      states.push(readState(state).items);
+      states.push(readState(state));
     } else if (name !== "tfplan") sources.push(readSource(name, bytes.toString()));
   }
   // Only the configuration says which variables are sensitive.
   const sensitive = new Set(sources.flat().flatMap(({ address, marks }) => (marks ? [address] : [])));
   try {
     const changes = planItems(new Message(files.get("tfplan")), sensitive);
-    const items = [...changes, ...states.flat(), ...sources.flat()];
-    return { items: items.map((item) => ({ ...item, cure: `${item.cure} ${CURES.plan}` })) };
+    const items = [...changes, ...states.flatMap(({ items }) => items), ...sources.flat()];
+    return { items: items.map((item) => ({ ...item, cure: `${item.cure} ${CURES.plan}` })), note: states[0]?.note };
   } catch (error) {
     throw error instanceof Failure ? error : damaged();
   }

@@ -5,7 +5,7 @@ import { type Item, MAX_DEPTH, tooDeep } from "../item.ts";
 const TOKEN =
   /(?:#|\/\/).*|\/\*[\s\S]*?(?:\*\/|$)|<<-?([\w-]+)\r?\n(|[\s\S]*?\n)[ \t]*\1[ \t]*(?=\r?\n|$)|[\p{L}\p{N}_.-]+|\n|\S/gu;
 const TEMPLATE_TOKEN = /\\.|\$\$\{|%%\{|[$%]\{|["{}]/g;
-/** The number of labels of each kind of block that does not have one. */
+/** The number of labels of a kind of block, where it is not one. */
 const LABELS: Record<string, number> = { resource: 2, data: 2, ephemeral: 2, locals: 0, terraform: 0 };
 
 interface Token {
@@ -29,13 +29,7 @@ export function readSource(file: string, text: string): Item[] {
   if (extension === undefined) return [{ address: file, value: { text }, cure: CURES.configuration }];
   const prefix = module?.replace(/([^.]+)\.?/g, "module.$1.");
   const item = ([kind, ...labels]: string[], value: unknown, sensitive: boolean): Item => ({
-    address: kind
-      ? prefix +
-        [kind, ...labels]
-          .join(".")
-          .replace(/^resource\./, "")
-          .replace(/^variable\./, "var.")
-      : file,
+    address: kind ? prefix + addressOf(kind, labels) : file,
     type: labels.length === 2 ? labels[0] : undefined,
     name: labels.length === 1 ? labels[0] : undefined,
     value,
@@ -56,6 +50,11 @@ export function readSource(file: string, text: string): Item[] {
       sensitive.has(header),
     ),
   );
+}
+
+function addressOf(kind: string, labels: string[]): string {
+  if (kind === "resource") return labels.join(".");
+  return [kind === "variable" ? "var" : kind, ...labels].join(".");
 }
 
 function declaresSensitive({ header, path, text }: Literal): boolean {
@@ -111,7 +110,6 @@ function literalsIn(tokens: Token[]): Literal[] {
 
 function tokenize(source: string): Token[] {
   const tokens: Token[] = [];
-  // A byte-order mark counts as white space.
   TOKEN.lastIndex = 0;
   for (let match = TOKEN.exec(source); match; match = TOKEN.exec(source)) {
     const [text, , heredoc] = match;
