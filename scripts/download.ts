@@ -40,7 +40,7 @@ function publishedSum(listing: string, file: string): string | undefined {
 
 async function unpack(file: string, bytes: Uint8Array, name: string): Promise<Uint8Array | undefined> {
   // A provider's file name may end in its protocol version, such as _x5.
-  const isProgram = (entry: string) => entry.replace(/_x\d$/, "") === name;
+  const isProgram = (entry: string) => entry.replace(/_x\d(?=(\.exe)?$)/, "") === name;
   if (file.endsWith(".zip")) return Object.values(unzipSync(bytes, { filter: (entry) => isProgram(entry.name) }))[0];
   if (file.endsWith(".tar.gz")) return (await new Bun.Archive(bytes).files()).get(name)?.bytes();
   return bytes;
