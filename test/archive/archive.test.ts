@@ -95,7 +95,10 @@ test("scan finds a secret in the current folder's state", async () => {
     name: "db",
     instances: [{ attributes: { result: "hunter2-hunter2" } }],
   };
-  const state = home.write("module/terraform.tfstate", JSON.stringify({ version: 4, resources: [resource] }));
+  const state = home.write(
+    "module/terraform.tfstate",
+    JSON.stringify({ version: 4, serial: 1, resources: [resource] }),
+  );
   const found = await run([...launcher, installed(HELPER + suffix), "scan"], { cwd: dirname(state), env: home.env });
   expect(found).toMatchObject({ status: 2, stdout: expect.stringContaining("random_password.db") });
 });
