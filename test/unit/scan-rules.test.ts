@@ -161,11 +161,14 @@ EOT
       secret   = lookup(var.all, "name")
       auth { client_secret = "${plant()}" }
     }
+    resource "aws_ssm_parameter" "plain" { value = "\${var.root}/tokens" }
+    resource "aws_ssm_parameter" "literal" { value_wo = "${plant()}" }
     variable "keys" {
       sensitive = true // Why not.
       default   = ["${plant()}"]
     }`;
   expect(await findingsIn(readSource("tfconfig/m-a.b/main.tf", source.replaceAll("\n", "\r\n")))).toEqual([
+    "module.a.module.b.aws_ssm_parameter.literal value_wo: named like a secret",
     "module.a.module.b.locals login.password: named like a secret",
     "module.a.module.b.provider.a auth.client_secret: named like a secret",
     "module.a.module.b.var.keys default: marked sensitive",

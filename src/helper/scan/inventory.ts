@@ -67,7 +67,7 @@ export class Inventory {
     const { address, type, value, marks, reportAs } = item;
     const attributes = isObject(value) ? value : {};
     this.#item = item;
-    this.#secretAttributes = type === undefined ? undefined : secretAttributesOf(type, attributes);
+    this.#secretAttributes = type === undefined || item.inSource ? undefined : secretAttributesOf(type, attributes);
     if (type !== undefined && OUR_TYPE.test(type)) this.#noteSealed(attributes);
     if (reportAs) {
       const path = { key: reportAs.attribute, parent: undefined };
@@ -121,7 +121,7 @@ export class Inventory {
     }
     for (const key in members) {
       if (depth > 0 && key.length >= MIN_NEEDLE && !SCHEMA_NAME.test(key)) this.#use(key, path);
-      const named = depth === 0 && (key === "value" || key === "default") ? this.#item.name : undefined;
+      const named = depth === 0 ? topLevelName(this.#item, key) : undefined;
       this.#walk(
         members[key],
         inner?.[key],
@@ -150,6 +150,12 @@ export class Inventory {
   #text(value: string): void {
     if (!this.texts.has(value)) this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [] });
   }
+}
+
+/** An output or variable lends its name to its value. A write-only argument is for secrets, so a literal there is one. */
+function topLevelName({ name, inSource }: Item, key: string): string | undefined {
+  if (inSource && key.endsWith("_wo")) return "secret";
+  return key === "value" || key === "default" ? name : undefined;
 }
 
 /** State stores a dynamic value as `{value, type}`, and its marks skip that level. */

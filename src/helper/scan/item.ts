@@ -12,6 +12,8 @@ export interface Item {
   type?: string;
   /** The name of an output or variable, by which its value is judged. */
   name?: string;
+  /** The value holds the configuration's literals, and not what they come to. */
+  inSource?: boolean;
   /** If given, the item is one finding with this attribute and reason, whatever the rules say. */
   reportAs?: { attribute: string; reason: string };
   cure: string;

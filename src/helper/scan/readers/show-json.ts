@@ -98,7 +98,7 @@ function configurationItems(
 }
 
 function configured(address: string, expressions: unknown): Item {
-  return { address, value: constants(expressions, 0), cure: CURES.configuration };
+  return { address, value: constants(expressions, 0), inSource: true, cure: CURES.configuration };
 }
 
 function constants(expression: unknown, depth: number): unknown {

@@ -33,6 +33,7 @@ export function readSource(file: string, text: string): Item[] {
     type: labels.length === 2 ? labels[0] : undefined,
     name: labels.length === 1 ? labels[0] : undefined,
     value,
+    inSource: true,
     marks: sensitive ? { default: true } : undefined,
     cure: CURES.configuration,
   });
