@@ -1,5 +1,6 @@
 /** Rules that judge a value by its attribute's name and its resource's type. docs/scan.md says how they were checked. */
 
+/** A list with white space between its entries, as the alternatives of a regular expression. */
 const words = (text: string): string => text.trim().split(/\s+/).join("|");
 
 const SECRET_NAME = new RegExp(
@@ -35,8 +36,7 @@ const PUBLIC_ATTRIBUTE = new RegExp(
     google_\w+\.(?:.*\.)?(?:secret_key_ref|secret_ref|secret|secret_environment_variables|secret_volumes)\.secret$
     google_secret_manager_\w+\.secret$
     google_compute_public_advertised_prefix\.shared_secret$
-    (?:google_site_verification_token|vault_pki_external_ca_secret_backend_order_challenge)\.token$
-    kubernetes_\w+\.(?:.*\.)?image_pull_secrets?\.`)})`,
+    (?:google_site_verification_token|vault_pki_external_ca_secret_backend_order_challenge)\.token$`)})`,
 );
 
 /** Values that stand for a secret: a setting, a placeholder or a template. */
@@ -156,9 +156,7 @@ const SECRETS_BY_TYPE: Record<string, string> = {
 const secretsByType = new Map(Object.entries(SECRETS_BY_TYPE).map(([type, names]) => [type, names.split(" ")]));
 
 export function secretAttributesOf(type: string, attributes: Record<string, unknown>): string[] | undefined {
-  // These types hold plain settings too, and say which.
-  const plain =
-    /^(?:aws_ssm_parameter$|gitlab_\w+_variable$)/.test(type) &&
-    (/^String/.test(String(attributes.type)) || attributes.masked === false);
-  return plain ? undefined : secretsByType.get(type);
+  // SSM parameters and GitLab variables hold plain settings too, and say which.
+  if (type === "aws_ssm_parameter" && /^String/.test(String(attributes.type))) return undefined;
+  return attributes.masked === false ? undefined : secretsByType.get(type);
 }
