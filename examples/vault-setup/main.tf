@@ -1,5 +1,6 @@
-# Vault's side, for its operator: a mount, a folder for each person, and a read-only login for CI.
+# Vault's side, for its operator: a mount, a folder for each person, one for the team, and a read-only login for CI.
 # Give people the policy terraform-person, through their group or login method.
+# Give terraform-team-sink to the run whose vault_kv paths lie in the team's folder.
 
 terraform {
   required_providers {
@@ -41,6 +42,20 @@ resource "vault_policy" "person" {
     path "${vault_mount.tokens.path}/data/${local.person}/+" { capabilities = ["create", "read", "update"] }
     path "${vault_mount.tokens.path}/metadata/${local.person}/+" { capabilities = ["read", "delete"] }
     path "${vault_mount.tokens.path}/metadata/${local.person}" { capabilities = ["list"] }
+
+    path "${vault_mount.tokens.path}/data/team/+" { capabilities = ["read"] }
+    path "${vault_mount.tokens.path}/metadata/team/+" { capabilities = ["read"] }
+    path "${vault_mount.tokens.path}/metadata/team" { capabilities = ["list"] }
+  EOT
+}
+
+# A provider can put tokens into the team's folder, and cannot read them back.
+resource "vault_policy" "team_sink" {
+  name   = "terraform-team-sink"
+  policy = <<-EOT
+    path "${vault_mount.tokens.path}/data/team/+" { capabilities = ["update"] }
+    path "${vault_mount.tokens.path}/metadata/team/+" { capabilities = ["create", "read", "update"] }
+    path "${vault_mount.tokens.path}/destroy/team/+" { capabilities = ["update"] }
   EOT
 }
 
@@ -73,6 +88,11 @@ resource "vault_jwt_auth_backend_role" "ci" {
 
 output "person_flags" {
   value = "--vault-path=${vault_mount.tokens.path}/${local.person}"
+}
+
+output "team_flags" {
+  description = "For people, beside person_flags."
+  value       = "--shared-paths=${vault_mount.tokens.path}/team"
 }
 
 output "ci_flags" {

@@ -22,9 +22,11 @@ export async function startRegistry({ accepts } = {}) {
     token: "/token",
     ports: [port, port + 20],
   };
-  const guarded = (answer) => (request) => {
+  const guarded = (answer) => async (request) => {
     const given = request.headers.get("authorization")?.replace("Bearer ", "");
-    return (accepts ? accepts(given) : given === token) ? answer() : new Response("Log in first.", { status: 401 });
+    return (accepts ? await accepts(given) : given === token)
+      ? answer()
+      : new Response("Log in first.", { status: 401 });
   };
   const { cert, key } = await authority.issue();
   const server = Bun.serve({
