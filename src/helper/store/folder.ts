@@ -41,7 +41,7 @@ export class Folder {
    */
   async read(name: string): Promise<Stored> {
     const spelled = asSpelled(await this.#expand());
-    if (!spelled || this.#location) return this.#readAt((await this.locate()).child(name));
+    if (!spelled) return this.#readAt((await this.locate()).child(name));
     try {
       return await this.#readAt(spelled.child(name));
     } catch (error) {
