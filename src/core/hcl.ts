@@ -18,6 +18,20 @@ export class Block {
     return this.entries.filter(([name]) => name === key).map(([, value]) => value);
   }
 
+  /** The text under a key, with any list flattened. */
+  texts(key: string): string[] {
+    return this.all(key)
+      .flat()
+      .filter((value) => typeof value === "string");
+  }
+
+  /** The blocks directly in this one, each with its key or label. */
+  children(): [string, Block][] {
+    return this.entries.flatMap(([key, value]) =>
+      [value].flat().flatMap((body): [string, Block][] => (body instanceof Block ? [[key, body]] : [])),
+    );
+  }
+
   blocks(key: string): Block[] {
     return this.all(key)
       .flat()

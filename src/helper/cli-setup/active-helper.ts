@@ -4,7 +4,8 @@ import { Failure } from "../../core/failure.ts";
 import { NAME } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { readConfiguration, requireCliSyntax } from "./configuration.ts";
-import { bothPlaces, configOverride, namesIn, type Places, pathsOf, platformName } from "./places.ts";
+import { configOverride } from "./override.ts";
+import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
 
 const INSTALL = `Run \`${NAME} install --vault-path=MOUNT/FOLDER\`.`;
 

@@ -1,11 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { posix, win32 } from "node:path";
-import { type Environment, firstSet, homeOf } from "../../core/environment.ts";
+import { type Environment, homeOf } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
-import { NAME } from "../flags.ts";
-
-/** The file in the CLIs' folder that `install` writes our block to. */
-export const CONFIG_FILE = `${NAME}.tfrc`;
+import { configOverride } from "./override.ts";
 
 export type CliName = "OpenTofu" | "Terraform";
 
@@ -23,15 +20,7 @@ export function pathsOf({ platform }: Environment): typeof posix {
   return platform === "win32" ? win32 : posix;
 }
 
-/** The variable that makes a CLI read one file and no other. */
-export function configOverride({ env }: Environment): { name: string; value: string } | undefined {
-  return firstSet(env, "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG");
-}
-
-/** The same process, as it would be without that variable. */
-export function withoutOverride<Process extends Environment>(environment: Process): Process {
-  return { ...environment, env: { ...environment.env, TF_CLI_CONFIG_FILE: "", TERRAFORM_CONFIG: "" } };
-}
+export { configOverride, withoutOverride } from "./override.ts";
 
 export function namesIn(folder: string): string[] {
   try {

@@ -1,6 +1,6 @@
 import type { Environment } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
-import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/installed-settings.ts";
 import { tfeHost, tokenVariables, variableFor } from "../cli-setup/token-variables.ts";
 import { NAME, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";

@@ -2,8 +2,8 @@ import { basename, join } from "node:path";
 import { asFailure, explain, Failure, failedWith } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import { activeHelper, clisInUse } from "../cli-setup/active-helper.ts";
-import { installedSettings, overlay } from "../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
+import { installedSettings, overlay } from "../cli-setup/installed-settings.ts";
 import type { Places } from "../cli-setup/places.ts";
 import { tfeHost } from "../cli-setup/token-variables.ts";
 import { NAME, SETTINGS, type Settings } from "../flags.ts";
@@ -78,7 +78,7 @@ async function requireInstalled(readers: Places[], io: Io): Promise<Settings> {
       throw new Failure(`Nothing was moved, since ${place.cli} would not read it from Vault. ${problem}`, cure);
     });
   }
-  return (await installedSettings(io))?.flags ?? {};
+  return (await installedSettings(io))?.settings ?? {};
 }
 
 async function requireSamePlace({ store, installed }: Importer): Promise<void> {

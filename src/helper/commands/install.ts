@@ -2,15 +2,12 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { explain, Failure, printable } from "../../core/failure.ts";
 import { helperExecutables } from "../cli-setup/active-helper.ts";
-import {
-  type Configuration,
-  installedSettings,
-  readConfiguration,
-  withInstalledSettings,
-} from "../cli-setup/configuration.ts";
+import { type Configuration, readConfiguration } from "../cli-setup/configuration.ts";
 import { executablesToInstall, type File, notOurs, writeFiles } from "../cli-setup/installed-files.ts";
+import { CONFIG_FILE, installedSettings, withInstalledSettings } from "../cli-setup/installed-settings.ts";
 import { linksToInstall } from "../cli-setup/links.ts";
-import { bothPlaces, CONFIG_FILE, configOverride } from "../cli-setup/places.ts";
+import { configOverride } from "../cli-setup/override.ts";
+import { bothPlaces } from "../cli-setup/places.ts";
 import { initProblems } from "../cli-setup/provider-search.ts";
 import { readReceipt } from "../cli-setup/receipt.ts";
 import { helperBlock, settingsToRecord } from "../cli-setup/recorded-settings.ts";
@@ -98,7 +95,7 @@ function textFile(label: string, path: string, text: string): File {
 
 /** Whether the CLIs read a block of ours that has each typed setting, as it was typed or as we would record it. */
 async function blockHolds(typed: Settings, recorded: Settings, io: Io): Promise<boolean> {
-  const block = (await installedSettings(io))?.flags;
+  const block = (await installedSettings(io))?.settings;
   const names = Object.keys(typed) as (keyof Settings)[];
   return block !== undefined && names.every((name) => [typed[name], recorded[name]].includes(block[name]));
 }

@@ -1,5 +1,5 @@
 import { timestamp } from "../../core/time.ts";
-import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/installed-settings.ts";
 import { NAME, SETTINGS } from "../flags.ts";
 import { CredentialStore, type Listed } from "../store/credential-store.ts";
 import { secretName } from "../store/key.ts";

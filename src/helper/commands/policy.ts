@@ -1,7 +1,7 @@
 import { Failure } from "../../core/failure.ts";
 import { hclString } from "../../core/hcl.ts";
 import { asSpelled, type KvPath, locate } from "../../vault/kv-path.ts";
-import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/installed-settings.ts";
 import { SETTINGS } from "../flags.ts";
 import { CredentialStore } from "../store/credential-store.ts";
 import { defineCommand } from "./command.ts";

@@ -6,7 +6,7 @@ import { CIPHERTEXT, decrypt, parsePrivateKey } from "../../core/rsa.ts";
 import { Secret } from "../../core/secret.ts";
 import { Vault } from "../../vault/client.ts";
 import { unwrap, WRAP_PATH, wrapOrigin } from "../../vault/wrapping.ts";
-import { withInstalledSettings } from "../cli-setup/configuration.ts";
+import { withInstalledSettings } from "../cli-setup/installed-settings.ts";
 import { NAME, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { askSecretly } from "../terminal.ts";

@@ -19,7 +19,7 @@ export function parseVerb(argv: string[]): { words: string[]; typed: Settings } 
 export async function storeFor(typed: Settings, io: Io): Promise<CredentialStore> {
   const settings = typed["vault-path"]
     ? typed
-    : await (await import("../cli-setup/configuration.ts")).withInstalledSettings(typed, io);
+    : await (await import("../cli-setup/installed-settings.ts")).withInstalledSettings(typed, io);
   return new CredentialStore(settings, io, { oneDeadline: true });
 }
 

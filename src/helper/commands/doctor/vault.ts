@@ -8,7 +8,7 @@ import { AUTH_METHODS } from "../../../vault/auth/login.ts";
 import type { Vault } from "../../../vault/client.ts";
 import { lookUpSelf } from "../../../vault/kv-path.ts";
 import { addressVariable, trimSlashes, vaultVariable } from "../../../vault/settings.ts";
-import { installedSettings, overlay } from "../../cli-setup/configuration.ts";
+import { installedSettings, overlay } from "../../cli-setup/installed-settings.ts";
 import type { Settings } from "../../flags.ts";
 import type { Io } from "../../io.ts";
 import { CredentialStore, PATH_VARIABLE } from "../../store/credential-store.ts";
@@ -25,7 +25,7 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
   let step = "settings";
   try {
     const installed = await installedSettings(io);
-    const settings = overlay(installed?.flags, typed);
+    const settings = overlay(installed?.settings, typed);
     const sourceOf = (name: string): string =>
       name.startsWith("--") && installed && !(name.slice(2) in typed) ? screen.path(installed.file) : name;
     await using store = new CredentialStore(settings, io);
