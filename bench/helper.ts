@@ -157,3 +157,38 @@ export async function benchCommands(vault, env, rounds) {
     if (count === 5) await compare("`doctor`", rounds, { ours: ours(["doctor"]), "`vault status`": cli(["status"]) });
   }
 }
+
+/** The last of three folders answers, so that every one must be heard. The peer is a `get` from one folder. */
+export async function benchSharedFolders(vault, env, rounds) {
+  const { ours } = commands(env);
+  await vault.write("secret", `tf/${HOST}`, { token });
+  const [first, second] = [await vault.mount(), await vault.mount()];
+  for (const [layout, own, team] of [
+    ["one mount", "secret", "secret"],
+    ["three mounts", first, second],
+  ]) {
+    const folders = [`--vault-path=${own}/data/own`, `--shared-paths=${team}/data/team,secret/data/tf`];
+    await compare(`\`get\`, three folders in ${layout}`, rounds, {
+      ours: ours([...folders, "get", HOST], hasToken),
+      "ours, one folder": ours(["--vault-path=secret/data/tf", "get", HOST], hasToken),
+    });
+  }
+}
+
+/** These two read their settings from the installed file, which Terraform's `get` is spared. */
+export async function benchGitAndOci(vault, env, rounds) {
+  const { home, runner, ours } = commands(env);
+  for (const prefix of ["", "git@", "oci@"]) await vault.write("secret", `tf/${prefix}${HOST}`, { token });
+  await ours(["install", "--vault-path=secret/tf", `--link=${home.path}`])();
+  const installed = runner(home.file(".terraform.d/plugins/terraform-credentials-vault"));
+  const args = home.read(".terraform.d/terraform-credentials-vault.tfrc").match(/--[^"]+/g);
+  for (const [name, input] of [
+    ["git-credential-vault", `protocol=https\nhost=${HOST}\n\n`],
+    ["docker-credential-vault", `https://${HOST}`],
+  ]) {
+    await compare(`\`${name} get\``, rounds, {
+      ours: runner(home.file(name))(["get"], hasToken, { input }),
+      "ours, for Terraform": installed([...args, "get", HOST], hasToken),
+    });
+  }
+}
