@@ -45,6 +45,7 @@ function mistakes(secret) {
     })),
     { flags: [`--auth=${secret}`] },
     { flags: [`--hosts=${secret}`] },
+    { flags: [`--address=${secret}`] },
     { flags: [`--${secret}`] },
   ];
   return [
@@ -57,6 +58,9 @@ function mistakes(secret) {
       }),
     ),
     { args: ["reveal", `--key=${secret}`] },
+    { args: ["scan", "--", secret] },
+    { args: ["install", FOLDER, `--link=${secret}`] },
+    { args: ["install", FOLDER, "--offline", `--address=${vault.url}`, "--auth=jwt", `--jwt-file=${secret}`] },
     { args: ["policy", FOLDER, `--for=${secret}`] },
   ];
 }
