@@ -73,6 +73,18 @@ describe("git-credential-vault", () => {
     expect(await stored(), "after a reject with no password").toBeUndefined();
   });
 
+  test("the empty helper keeps git's own store from saving a copy, also when it is for one host", async () => {
+    home.write(
+      ".gitconfig",
+      `[credential]\nhelper = store\n[credential "https://${HOST}"]\nhelper =\nhelper = vault\n`,
+    );
+    onTestFinished(() => rmSync(home.file(".git-credentials")));
+    await git("approve", ANN);
+    await git("approve", { ...ANN, host: "other.example" });
+    expect(await stored()).toBeDefined();
+    expect(home.read(".git-credentials")).toMatch(/^\S+@other\.example\n$/);
+  });
+
   test("a credential is for https on exactly its host, port and user", async () => {
     await helper("store", ANN);
     await vault.write("secret", `${own}/other.example`, { token: "Terraform's" });

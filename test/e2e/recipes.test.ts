@@ -94,6 +94,7 @@ test("two people's init keeps working, with a token of their own, while a provid
   expect(await isLive(teamTokens[0]), "the first token is live").toBe(false);
   for (const { home, cli } of people) {
     expect((await home.helper(["get", ownHost.host])).stdout).toContain(`own-${cli}`);
+    expect((await home.helper(["list"])).stdout).toMatch(/terraform\/team .*by a provider/);
     expect(await home.helper(["doctor"])).toMatchObject({ status: 0 });
     expect(home.leaks(teamTokens)).toEqual([]);
   }

@@ -82,7 +82,7 @@ export class Screen {
   }
 
   async endProgress(): Promise<void> {
-    // The timer stays set, so that work still under way cannot start it again.
+    // `#timer` keeps its value, so that a late call to `progress` cannot start the spinner again.
     clearTimeout(this.#timer);
     if (this.#progressShown) await this.io.stderr("\r\x1b[K");
     this.#progressShown = false;
