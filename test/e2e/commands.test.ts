@@ -92,6 +92,9 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       home.write(".terraformrc", "");
       expect(await home.helper(["import", `--vault-path=secret/${folder}`])).toMatchObject(refusal(/install/));
       configure(`--vault-path=secret/${folder}`);
+      home.write(".tofurc", 'credentials_helper "vault" { args = ["--vault-path=secret/elsewhere"] }');
+      expect(await home.helper(["import"])).toMatchObject(refusal(/different settings/));
+      rmSync(home.file(".tofurc"));
       rmSync(home.file(".terraform.d/plugins"), { recursive: true });
       expect(await home.helper(["import"])).toMatchObject(refusal(/configured but missing/));
       expect(home.read(FILE)).toContain("s3cret-b");

@@ -2,6 +2,7 @@ import { basename, join } from "node:path";
 import { asFailure, explain, Failure, failedWith } from "../../core/failure.ts";
 import { mapInParallel } from "../../core/parallel.ts";
 import { activeHelper, clisInUse } from "../cli-setup/active-helper.ts";
+import { readConfiguration } from "../cli-setup/configuration.ts";
 import { CREDENTIALS_FILE, type FileEntry, readEntries, removeEntries } from "../cli-setup/credentials-file.ts";
 import { installedSettings, overlay } from "../cli-setup/installed-settings.ts";
 import type { Places } from "../cli-setup/places.ts";
@@ -77,6 +78,14 @@ async function requireInstalled(readers: Places[], io: Io): Promise<Settings> {
       const { problem, cure } = asFailure(error);
       throw new Failure(`Nothing was moved, since ${place.cli} would not read it from Vault. ${problem}`, cure);
     });
+  }
+  const [block, ...others] = (await readConfiguration(readers)).helpers;
+  const other = others.find(({ args }) => !Bun.deepEquals(args, block?.args));
+  if (other) {
+    throw new Failure(
+      `Nothing was moved, since ${block?.file} and ${other.file} give the helper different settings.`,
+      "Make them the same.",
+    );
   }
   return (await installedSettings(io))?.settings ?? {};
 }

@@ -14,7 +14,7 @@ const KEEP_REJECTION_MS = 300_000;
 interface Entry {
   digest: string;
   expiresAt: number;
-  /** Set for a failure that must not be run into again. */
+  /** Set for a time-out or a rejected login, which later calls report without trying again. */
   message?: string;
 }
 
