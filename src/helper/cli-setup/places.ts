@@ -20,8 +20,6 @@ export function pathsOf({ platform }: Environment): typeof posix {
   return platform === "win32" ? win32 : posix;
 }
 
-export { configOverride, withoutOverride } from "./override.ts";
-
 export function namesIn(folder: string): string[] {
   try {
     return existsSync(folder) ? readdirSync(folder).sort() : [];

@@ -3,7 +3,8 @@ import { basename, dirname, join, resolve } from "node:path";
 import { type Environment, homeOf } from "../../../core/environment.ts";
 import { readText } from "../../../core/files.ts";
 import { Block, type HclValue, parseHcl } from "../../../core/hcl.ts";
-import { bothPlaces, configOverride, namesIn, withoutOverride } from "../../cli-setup/places.ts";
+import { configOverride, withoutOverride } from "../../cli-setup/override.ts";
+import { bothPlaces, namesIn } from "../../cli-setup/places.ts";
 import { CURES } from "../cures.ts";
 import { damaged, type Item, type Source } from "../item.ts";
 
