@@ -15,7 +15,10 @@ export interface RequestOptions {
   confidential?: boolean;
   /** Errors that answer the request although they come with a 500, and so are not retried. */
   expect?: RegExp;
-  /** The active node must answer, and not a standby that may be behind. A reply with data costs a second request. */
+  /**
+   * The active node must answer, and not a standby that may be behind. A reply with data costs a second request.
+   * The call must be safe to repeat.
+   */
   fresh?: boolean;
   /** Where the policy allows only a wrapped reply, ask for one and open it. `fresh` does that too. */
   wrapIfRequired?: boolean;

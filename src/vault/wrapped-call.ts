@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { Failure } from "../core/failure.ts";
 import { matching } from "../core/http.ts";
 import { Retry, withRetries } from "../core/retry.ts";
+import type { Secret } from "../core/secret.ts";
 import type { Vault } from "./client.ts";
 import type { VaultReply } from "./reply.ts";
 import type { RequestOptions } from "./request.ts";
@@ -19,39 +20,57 @@ const wrappingBounds = v.nullish(
 );
 const aclReply = v.object({ data: v.object({ exact_paths: wrappingBounds, glob_paths: wrappingBounds }) });
 
+/** Sends the call with these further headers. */
+type Send = (headers: Record<string, string>) => Promise<VaultReply>;
+
 /**
  * Makes a call under the options `fresh` and `wrapIfRequired`, and gives its reply unwrapped. An OpenBao standby
  * forwards a request whose reply is to be wrapped, which is the only way that a client has to reach the active node.
  */
-export async function callWrapped(
-  vault: Vault,
-  send: (headers: Record<string, string>) => Promise<VaultReply>,
-  { fresh, confidential }: RequestOptions,
-): Promise<VaultReply> {
-  const sendWrapped = (ttl: number) => send({ [WRAP_TTL_HEADER]: String(ttl) });
-  let reply = await (fresh ? sendWrapped(WRAP_TTL_SECONDS) : send({}));
-  // A denied request did nothing, so even a mint may be sent again.
-  for (const ttl of reply.denied ? await ttlsInPolicy(vault) : []) {
-    if (reply.denied) reply = await sendWrapped(ttl);
-  }
-  const token = reply.wrappingToken;
-  if (!token) return reply;
+export function callWrapped(vault: Vault, send: Send, { fresh, confidential }: RequestOptions): Promise<VaultReply> {
+  return withRetries(
+    vault.settings,
+    { deadline: vault.deadline(), maxRetries: vault.settings.maxRetries },
+    async () => {
+      const reply = await sendWithinPolicy(vault, send, fresh ? WRAP_TTL_SECONDS : undefined);
+      const token = reply.wrappingToken;
+      if (!token) return reply;
+      try {
+        return await openOwnWrap(vault, token, { confidential });
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        // The call itself was carried out. A wrap opens only once, so a retry has to make the call again.
+        const failure = new Failure(error.problem, error.cure, { uncertain: true });
+        if (fresh) return new Retry(failure);
+        throw failure;
+      }
+    },
+  );
+}
 
-  try {
-    return await withRetries(vault.settings, { deadline: vault.deadline() }, async () => {
-      const opened = await openWrap(vault, token, { confidential });
-      // A standby may not have heard of the wrap yet.
-      if (opened.says(USED_OR_EXPIRED)) return new Retry(opened.failure(), { transient: true });
-      // It may also hear of it between the two forms that openWrap tries, and then denies the second.
-      if (opened.denied) return new Retry(opened.failure());
-      // Vault wraps only a 200, and a 404 that has data. Any other reply is about the unwrapping.
-      if (opened.status !== 200 && !matching(opened, 404, v.object({ data: v.object({}) }))) throw opened.failure();
-      return opened;
-    });
-  } catch (error) {
-    // The call itself was carried out, whatever became of its reply.
-    throw error instanceof Failure ? new Failure(error.problem, error.cure, { uncertain: true }) : error;
+/** Sends the call with this wrapping TTL, or none. If that is denied, it tries those that the policy allows. */
+async function sendWithinPolicy(vault: Vault, send: Send, firstTtl: number | undefined): Promise<VaultReply> {
+  const sendWith = (ttl: number | undefined) => send(ttl ? { [WRAP_TTL_HEADER]: String(ttl) } : {});
+  let reply = await sendWith(firstTtl);
+  if (!reply.denied) return reply;
+  // A denied request did nothing, so even a mint may be sent again.
+  for (const ttl of await ttlsInPolicy(vault)) {
+    if (reply.denied && ttl !== firstTtl) reply = await sendWith(ttl);
   }
+  return reply;
+}
+
+function openOwnWrap(vault: Vault, token: Secret, options: RequestOptions): Promise<VaultReply> {
+  return withRetries(vault.settings, { deadline: vault.deadline() }, async () => {
+    const opened = await openWrap(vault, token, options);
+    // A standby may not have heard of the wrap yet.
+    if (opened.says(USED_OR_EXPIRED)) return new Retry(opened.failure(), { transient: true });
+    // It may also hear of it between the two forms that openWrap tries, and then denies the second.
+    if (opened.denied) return new Retry(opened.failure());
+    // Vault wraps only a 200, and a 404 that has data. Any other reply is about the unwrapping.
+    if (opened.status !== 200 && !matching(opened, 404, v.object({ data: v.object({}) }))) throw opened.failure();
+    return opened;
+  });
 }
 
 /** One wrapping TTL that fits each of the token's rules with bounds. Vault does not say which rule denied a request. */

@@ -114,6 +114,13 @@ describe.each(["vault", "vault-1.19"])("on %s", (version) => {
     });
   });
 
+  test("a fresh read outlasts a lost reply to its unwrapping", async () => {
+    await server.write("secret", "kept", { token: "x" });
+    proxy.failWhen(/unwrap/, FAULTS["reset after the server acts"], 1);
+    const reply = await (await open()).read("secret/data/kept", { fresh: true });
+    expect(reply.json.data.data).toEqual({ token: "x" });
+  });
+
   test("a fresh read gives the same negative answers as any other", async () => {
     const vault = await open();
     expect((await vault.read("secret/data/none", { fresh: true })).absent).toBe(true);
