@@ -7,7 +7,14 @@ import { sealed } from "../src/provider/sealed/provider.ts";
 import type { TokenProvider } from "../src/provider/token/provider.ts";
 
 const root = join(import.meta.dir, "..");
-const TYPES = { string: "String", number: "Number", set: "Set of String", map: "Map of String", object: "Object" };
+const TYPES = {
+  string: "String",
+  number: "Number",
+  set: "Set of String",
+  map: "Map of String",
+  object: "Object",
+  dynamic: "Dynamic",
+};
 
 const TOKEN_STATE = `The token itself never does. State holds the arguments, the id and the times, and:
 

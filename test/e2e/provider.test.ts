@@ -151,6 +151,14 @@ describe.each(CLIS)("with %s", (cli) => {
     );
   });
 
+  test("a moved block from another type gets advice", async () => {
+    const module = await home.module(cli, `${token()}resource "keenauth_directory" "d" { name = "d" }`);
+    await module.apply();
+    const moved = `moved {\nfrom = keenauth_directory.d\nto = ${TYPE}.new\n}`;
+    const { text } = await module.set(token().replace('"test"', '"new"') + moved).plan();
+    expect(text).toMatch(/Only sealed_resource can.*remove the moved block/);
+  });
+
   test("a directory is imported and renamed, and its deletion drops its token", async () => {
     const text = (name) =>
       `resource "keenauth_directory" "d" { name = "${name}" }\n${token().replace(hcl(directory_id), "keenauth_directory.d.id")}`;

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { convert } from "../../src/provider/framework/convert.ts";
 import { Decimal, Dynamic, isKnown, UNKNOWN } from "../../src/provider/framework/values.ts";
-import { decodeValue, encodeStateJson, encodeValue } from "../../src/provider/plugin/codec.ts";
+import { decodeValue, encodeValue } from "../../src/provider/plugin/codec.ts";
 
 const key = fc.string({ unit: "binary", maxLength: 5 }).filter((name) => name !== "__proto__");
 const few = { maxLength: 3, maxKeys: 3, noNullPrototype: true };
@@ -48,7 +48,7 @@ test("a value of any type comes back equal from msgpack, and a known one from JS
   const typedValue = anyType.chain((type) => fc.tuple(fc.constant(type), anyValue(type)));
   const property = fc.property(typedValue, ([type, value]) => {
     expect(decodeValue(type, encodeValue(value)), "msgpack").toEqual(value);
-    if (isKnown(value)) expect(decodeValue(type, { json: encodeStateJson(value) }), "JSON").toEqual(value);
+    if (isKnown(value)) expect(decodeValue(type, { json: Buffer.from(JSON.stringify(value)) }), "JSON").toEqual(value);
   });
   await fc.assert(property, { numRuns: 1000 });
 });

@@ -49,7 +49,7 @@ function convertCollection(value: Value, to: Exclude<Type, string>, path: string
   return to[0] === "set" ? withoutRepeats(elements) : elements;
 }
 
-function refuseUnknownKeys(given: string[], known: string[], path: string): void {
+export function refuseUnknownKeys(given: string[], known: string[], path: string): void {
   const stray = given.find((key) => !known.includes(key));
   if (stray === undefined) return;
   const cure = known.length > MAX_KEYS_SHOWN ? "Check its spelling." : `Its keys are ${known.join(", ")}.`;

@@ -5,6 +5,7 @@ import { planChange, withComputedUnknown } from "./plan.ts";
 import {
   FailureWithState,
   type Instance,
+  type MoveSource,
   type Operation,
   type PrivateState,
   type Provider,
@@ -12,13 +13,14 @@ import {
 } from "./resource.ts";
 import { resolve } from "./schema.ts";
 import { throwIfStopping, unlessStopping } from "./stopping.ts";
-import { validateAttributes } from "./validate.ts";
+import { refuseWriteOnly, validateAttributes } from "./validate.ts";
 import { mapValues, UNKNOWN, type Values } from "./values.ts";
 
 export interface Outcome {
   /** Null when the resource does not exist. */
   state: Values | null;
   privateState: PrivateState;
+  legacyTypeSystem?: boolean;
   diagnostics: Diagnostics;
 }
 
@@ -55,6 +57,7 @@ export class Engine<Context = unknown> {
     this.#context = provider.configure(
       mapValues(provider.attributes, () => UNKNOWN),
       environment,
+      "",
     );
   }
 
@@ -64,14 +67,15 @@ export class Engine<Context = unknown> {
     return diagnostics;
   }
 
-  configure(config: Values): void {
-    this.#context = this.provider.configure(resolve(this.provider.attributes, config), this.environment);
+  configure(config: Values, cliVersion = ""): void {
+    this.#context = this.provider.configure(resolve(this.provider.attributes, config), this.environment, cliVersion);
   }
 
-  validate(type: string, config: Values): Diagnostics {
+  validate(type: string, config: Values, { writeOnlyAllowed = true } = {}): Diagnostics {
     const diagnostics = new Diagnostics();
     try {
       const { attributes, validate } = this.#resource(type);
+      if (!writeOnlyAllowed) refuseWriteOnly(attributes, config);
       validateAttributes(attributes, config, diagnostics);
       if (diagnostics.list.length === 0) validate?.(resolve(attributes, config));
     } catch (error) {
@@ -107,6 +111,19 @@ export class Engine<Context = unknown> {
     }));
   }
 
+  move(type: string, source: MoveSource): Promise<Outcome> {
+    return this.#run("move to", type, NOTHING, async ({ attributes, move }) => {
+      if (!move) {
+        throw new Failure(
+          `It cannot take over the state of ${source.type}. Only sealed_resource can.`,
+          `To keep that secret, move it to a sealed_resource with type = "${source.type}". To replace it, remove the moved block: apply then creates this resource and destroys the old one.`,
+        );
+      }
+      const { state, privateState } = move(source);
+      return { state: mapValues(attributes, (_, name) => state[name] ?? null), privateState };
+    });
+  }
+
   read(type: string, stored: Instance): Promise<Outcome> {
     return this.#run("refresh", type, stored, async (resource, operation) => {
       try {
@@ -133,15 +150,16 @@ export class Engine<Context = unknown> {
         const change = before
           ? await planChange(attributes, before, wanted, operation.context)
           : { planned: withComputedUnknown(attributes, wanted), replace };
-        const plan = { ...change, prior: before, privateState };
+        const plan = { ...change, prior: before, config: wanted, privateState };
         await resource.plan?.(plan, operation);
 
         replace = plan.replace;
         // The CLI replaces only for an attribute that changes, so a computed one in `replace` must become unknown.
         const planned = replace.length > 0 ? withComputedUnknown(attributes, plan.planned) : plan.planned;
-        // The CLI takes an object only whole, and as the configuration or the prior state spells it.
-        for (const [name, { type }] of Object.entries(attributes)) {
+        for (const [name, { type, writeOnly }] of Object.entries(attributes)) {
+          if (writeOnly) planned[name] = null;
           if (type !== "object") continue;
+          // The CLI takes an object only whole, and as the configuration or the prior state spells it.
           const unchanged = before && Bun.deepEquals(planned[name], before[name]);
           planned[name] = (unchanged ? prior?.[name] : config[name]) ?? null;
         }
@@ -163,7 +181,8 @@ export class Engine<Context = unknown> {
       };
       if (!planned) return prior ? destroy(prior, privateState) : NOTHING;
 
-      const change = { prior: null, planned: resolve(attributes, planned), privateState };
+      const config = resolve(attributes, request.config ?? planned);
+      const change = { prior: null, planned: resolve(attributes, planned), config, privateState };
       const work = prior
         ? resource.update({ ...change, prior: resolve(attributes, prior) }, operation)
         : resource.create(change, operation);
@@ -172,10 +191,13 @@ export class Engine<Context = unknown> {
         operation.diagnostics.fail(`Cannot ${verb} ${type}`, error);
         return error.instance;
       });
-      const learnt = { ...prior, ...result.state };
-      const state = mapValues(attributes, ({ computed }, name) => (computed ? learnt : planned)[name] ?? null);
+      // What is still unknown after an update has not changed.
+      const state = mapValues(attributes, (_, name) => {
+        const value = (name in result.state ? result.state : planned)[name] ?? null;
+        return value === UNKNOWN ? (prior?.[name] ?? null) : value;
+      });
       if (!prior && request.cliIsGone() && !resource.outlivesCli?.(state)) return destroy(state, result.privateState);
-      return { state, privateState: result.privateState };
+      return { ...result, state };
     });
     this.#applying.add(applying);
     return applying.finally(() => this.#applying.delete(applying));

@@ -14,16 +14,20 @@ export interface Operation<Context> {
   stopping: AbortSignal;
 }
 
-/** One resource as the CLI stores it. In a result, `state` needs only the computed attributes that were learnt. */
+/** One resource as the CLI stores it. In a result, `state` needs only what differs from the plan or the prior state. */
 export interface Instance {
   state: Values;
   privateState: PrivateState;
+  /** The result of an apply may differ from its plan, as the CLIs allow a provider of the old SDK. */
+  legacyTypeSystem?: boolean;
 }
 
 export interface Change {
   /** Null for a create. */
   prior: Values | null;
   planned: Values;
+  /** Unlike `planned`, it has the write-only arguments. */
+  config: Values;
   privateState: PrivateState;
 }
 
@@ -58,6 +62,17 @@ export interface Resource<Context> {
   delete(instance: Instance, operation: Operation<Context>): Promise<void>;
   /** Gives enough state for `read` to find the rest. */
   import(id: string): Values;
+  /** Takes over another type's state, for a `moved` block. No configuration is known yet. */
+  move?(source: MoveSource): Instance;
+}
+
+export interface MoveSource {
+  /** Terraform gives the whole address, and OpenTofu only the last part. */
+  provider: string;
+  type: string;
+  schemaVersion: number;
+  json: Record<string, unknown>;
+  private: Uint8Array;
 }
 
 /** A failed apply that left something to record. After a create, the CLI keeps it as tainted and later destroys it. */
@@ -76,6 +91,6 @@ export interface Provider<Context> {
   attributes: Attributes;
   resources: Record<string, Resource<Context>>;
   /** Contacts nothing. Any part of `config` may be unknown. */
-  configure(config: Values, environment: Environment): Context;
+  configure(config: Values, environment: Environment, cliVersion: string): Context;
   close(context: Context): Promise<void>;
 }

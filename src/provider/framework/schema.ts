@@ -8,6 +8,8 @@ interface Typed<Kind extends string, T, Context> {
   required?: true;
   computed?: true;
   sensitive?: true;
+  /** It may be ephemeral. It is only ever in the configuration, and null in a plan and in state. */
+  writeOnly?: true;
   default?: T;
   /** A change to any other argument replaces the resource. */
   inPlace?: true;
@@ -22,6 +24,7 @@ export type Attribute<Context = never> =
   | Typed<"number", number, Context>
   | Typed<"set", string[], Context>
   | Typed<"map", Record<string, string>, Context>
+  | Typed<"dynamic", Value, Context>
   | (Typed<"object", never, Context> & { attributes: Attributes<Context> });
 
 export type Attributes<Context = never> = Record<string, Attribute<Context>>;
@@ -31,6 +34,7 @@ interface Types {
   number: number;
   set: string[];
   map: Record<string, string>;
+  dynamic: Value;
 }
 
 type TypeOf<A> = A extends { attributes: infer Nested }

@@ -2,7 +2,7 @@ import { Failure, failedWith } from "../../core/failure.ts";
 import { convert } from "./convert.ts";
 import type { Diagnostics } from "./diagnostics.ts";
 import { type Attribute, type Attributes, holdsSecret, typeOf } from "./schema.ts";
-import { isKnown, isValues, type Value, type Values } from "./values.ts";
+import { isKnown, isValues, unwrap, type Value, type Values } from "./values.ts";
 
 /** Checks what is known. The CLI validates again at plan and at apply, as more becomes known. */
 export function validateAttributes(attributes: Attributes, config: Values, diagnostics: Diagnostics): void {
@@ -14,6 +14,15 @@ export function validateAttributes(attributes: Attributes, config: Values, diagn
       diagnostics.fail(`Invalid ${path}`, error, mayShowSecret ? undefined : name);
     });
   }
+}
+
+export function refuseWriteOnly(attributes: Attributes, config: Values): void {
+  const name = Object.keys(attributes).find((key) => attributes[key]?.writeOnly && unwrap(config[key]) !== null);
+  if (name)
+    throw new Failure(
+      `${name} is write-only, which this CLI cannot handle.`,
+      "Use OpenTofu or Terraform 1.11 or later.",
+    );
 }
 
 type Report = (path: string, error: unknown) => void;
@@ -28,7 +37,7 @@ function validateAttribute(attribute: Attribute, given: Value, path: string, rep
       for (const [key, inner] of Object.entries(attribute.attributes)) {
         validateAttribute(inner, value[key] ?? null, `${path}.${key}`, report);
       }
-    } else if (isKnown(value)) {
+    } else if (attribute.type !== "dynamic" && isKnown(value)) {
       if (typeof value === "object" && Object.values(value).includes(null)) {
         throw new Failure("It holds a null.", "Remove that element.");
       }

@@ -34,6 +34,10 @@ export class Decimal {
   toString(): string {
     return this.digits;
   }
+
+  toJSON(): unknown {
+    return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(this.digits);
+  }
 }
 
 export function toNumber(digits: string): number | Decimal {
@@ -44,6 +48,11 @@ export function toNumber(digits: string): number | Decimal {
 export function isValues(value: Value | undefined): value is Values {
   if (typeof value !== "object" || value === null) return false;
   return !(Array.isArray(value) || value instanceof Dynamic || value instanceof Decimal);
+}
+
+/** What a Dynamic holds. Any other value is given back as it is. */
+export function unwrap(value: Value | undefined): Value {
+  return value instanceof Dynamic ? value.value : (value ?? null);
 }
 
 /** Whether no part of the value is unknown. */

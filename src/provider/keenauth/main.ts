@@ -1,4 +1,4 @@
-import { serve } from "../plugin/serve.ts";
+import { serve } from "../plugin/server/serve.ts";
 import { keenauth } from "./provider.ts";
 
 serve(keenauth);

@@ -6,8 +6,8 @@ import { DAY_MS } from "../../core/time.ts";
 const ECDSA_WITH_SHA256 = "1.2.840.10045.4.3.2";
 const COMMON_NAME = "2.5.4.3";
 
-/** A self-signed certificate for this process alone. The CLI pins it from the handshake line. */
-export function createCertificate(now: number): { key: string; der: Buffer } {
+/** A self-signed certificate for this process alone. The other side pins it. */
+export function createCertificate(now: number): { key: string; cert: string; der: Buffer } {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const algorithm = new x509.AlgorithmIdentifier({ algorithm: ECDSA_WITH_SHA256 });
   const value = new x509.AttributeValue({ utf8String: "localhost" });
@@ -39,8 +39,10 @@ export function createCertificate(now: number): { key: string; der: Buffer } {
     signatureAlgorithm: algorithm,
     signatureValue: Uint8Array.from(signature).buffer,
   });
-  return {
-    key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
-    der: Buffer.from(AsnConvert.serialize(certificate)),
-  };
+  const der = Buffer.from(AsnConvert.serialize(certificate));
+  return { key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(), cert: certificatePem(der), der };
+}
+
+export function certificatePem(der: Buffer): string {
+  return `-----BEGIN CERTIFICATE-----\n${der.toString("base64")}\n-----END CERTIFICATE-----\n`;
 }

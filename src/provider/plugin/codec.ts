@@ -19,8 +19,6 @@ const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const decoder = new Decoder({ rawStrings: true, useBigInt64: true });
 const encoder = new Encoder();
 
-const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
-
 /** Reads msgpack, or JSON where a message holds no msgpack. */
 export function decodeValue(type: Type, wire: { msgpack?: Uint8Array; json?: Uint8Array } | undefined): Value {
   return fromWire(type, wire?.msgpack?.length ? decoder.decode(wire.msgpack) : parseStateJson(wire?.json));
@@ -75,9 +73,4 @@ function toMsgpack(value: Value): unknown {
   if (value instanceof Dynamic) return [Buffer.from(JSON.stringify(value.type)), toMsgpack(value.value)];
   if (Array.isArray(value)) return value.map(toMsgpack);
   return isValues(value) ? mapValues(value, toMsgpack) : value;
-}
-
-/** A known value as a state file holds it. */
-export function encodeStateJson(value: Value): Uint8Array {
-  return Buffer.from(JSON.stringify(value, (_, part) => (part instanceof Decimal ? rawJSON(part.digits) : part)));
 }

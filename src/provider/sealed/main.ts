@@ -1,4 +1,4 @@
-import { serve } from "../plugin/serve.ts";
+import { serve } from "../plugin/server/serve.ts";
 import { sealed } from "./provider.ts";
 
 serve(sealed);

@@ -3,14 +3,14 @@ import { createSecureServer } from "node:http2";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
-import { firstSet } from "../../core/environment.ts";
-import { errorCode, explain, Failure } from "../../core/failure.ts";
-import { startTrace } from "../../core/trace.ts";
-import { Engine } from "../framework/engine.ts";
-import type { Provider } from "../framework/resource.ts";
-import { createCertificate } from "./certificate.ts";
-import { GRPCController } from "./gen/controller_pb.ts";
-import { Provider as ProviderService } from "./gen/tfplugin6_pb.ts";
+import { firstSet } from "../../../core/environment.ts";
+import { errorCode, explain, Failure } from "../../../core/failure.ts";
+import { startTrace } from "../../../core/trace.ts";
+import { Engine } from "../../framework/engine.ts";
+import type { Provider } from "../../framework/resource.ts";
+import { createCertificate } from "../certificate.ts";
+import { GRPCController } from "../gen/controller_pb.ts";
+import { Provider as ProviderService } from "../gen/tfplugin6_pb.ts";
 import { clientCertificate, handshakeLine } from "./handshake.ts";
 import { providerService } from "./service.ts";
 
@@ -51,8 +51,7 @@ export function serve<Context>(provider: Provider<Context>): void {
         .service(ProviderService, providerService(engine as Engine, orphaned))
         .service(GRPCController, { shutdown: () => end() }),
   });
-  const { key, der } = createCertificate(Date.now());
-  const cert = `-----BEGIN CERTIFICATE-----\n${der.toString("base64")}\n-----END CERTIFICATE-----\n`;
+  const { key, cert, der } = createCertificate(Date.now());
   const server = createSecureServer(
     { key, cert, ca, requestCert: true, rejectUnauthorized: true },
     (request, response) => {

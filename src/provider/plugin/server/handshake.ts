@@ -1,8 +1,8 @@
-import type { Environment } from "../../core/environment.ts";
-import { Failure } from "../../core/failure.ts";
-import { pemBlocks } from "../../core/pem.ts";
+import type { Environment } from "../../../core/environment.ts";
+import { Failure } from "../../../core/failure.ts";
+import { pemBlocks } from "../../../core/pem.ts";
 
-const MAGIC_COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+export const MAGIC_COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const PROTOCOL = "6";
 
 /** The certificate of the CLI that started us, which is the only client to be let in. */

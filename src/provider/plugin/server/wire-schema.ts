@@ -1,6 +1,6 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
-import { type Attribute, type Attributes, declaredTypeOf, holdsSecret } from "../framework/schema.ts";
-import { type Schema_AttributeSchema, type SchemaSchema, StringKind } from "./gen/tfplugin6_pb.ts";
+import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { type Attribute, type Attributes, declaredTypeOf, holdsSecret } from "../../framework/schema.ts";
+import { type Schema_AttributeSchema, SchemaSchema, StringKind } from "../gen/tfplugin6_pb.ts";
 
 interface Described {
   description: string;
@@ -9,7 +9,7 @@ interface Described {
 }
 
 /** The schema of one of our providers or resources. */
-export function wireSchema(described: Described): MessageInitShape<typeof SchemaSchema> {
+export function wireSchema(described: Described): Uint8Array {
   const { description, schemaVersion } = described;
   const attributes = Object.entries(described.attributes).map(([name, attribute]) => ({
     ...wireAttribute(attribute),
@@ -19,10 +19,8 @@ export function wireSchema(described: Described): MessageInitShape<typeof Schema
     computed:
       schemaVersion !== undefined && (attribute.computed || "default" in attribute || "attributes" in attribute),
   }));
-  return {
-    version: BigInt(schemaVersion ?? 0),
-    block: { description, descriptionKind: StringKind.MARKDOWN, attributes },
-  };
+  const block = { description, descriptionKind: StringKind.MARKDOWN, attributes };
+  return toBinary(SchemaSchema, create(SchemaSchema, { version: BigInt(schemaVersion ?? 0), block }));
 }
 
 function wireAttribute(attribute: Attribute): MessageInitShape<typeof Schema_AttributeSchema> {
@@ -33,6 +31,7 @@ function wireAttribute(attribute: Attribute): MessageInitShape<typeof Schema_Att
     descriptionKind: StringKind.MARKDOWN,
     required: attribute.required,
     optional: !attribute.required && !attribute.computed,
+    writeOnly: attribute.writeOnly,
     sensitive: holdsSecret(attribute),
   };
 }

@@ -1,14 +1,14 @@
 import type { ServiceImpl } from "@connectrpc/connect";
-import type { Diagnostics } from "../framework/diagnostics.ts";
-import type { Engine, Outcome } from "../framework/engine.ts";
-import type { PrivateState } from "../framework/resource.ts";
-import { type Attributes, declaredTypeOf } from "../framework/schema.ts";
-import { mapValues, type Type, type Values } from "../framework/values.ts";
-import { decodeValue, encodeValue, fromWire, parseStateJson } from "./codec.ts";
-import { Diagnostic_Severity, type DynamicValue, type Provider } from "./gen/tfplugin6_pb.ts";
+import type { Diagnostics } from "../../framework/diagnostics.ts";
+import type { Engine, Outcome } from "../../framework/engine.ts";
+import type { PrivateState } from "../../framework/resource.ts";
+import { type Attributes, declaredTypeOf } from "../../framework/schema.ts";
+import { mapValues, type Type, type Values } from "../../framework/values.ts";
+import { decodeValue, encodeValue, fromWire, parseStateJson } from "../codec.ts";
+import { Diagnostic_Severity, type DynamicValue, type Provider } from "../gen/tfplugin6_pb.ts";
 import { wireSchema } from "./wire-schema.ts";
 
-const wirePath = (attributeName: string) => ({ steps: [{ attributeName }] });
+const wirePath = (name: string) => ({ steps: [{ selector: { case: "attributeName" as const, value: name } }] });
 
 const wireDiagnostics = ({ list }: Diagnostics) =>
   list.map(({ severity, summary, detail, attribute }) => ({
@@ -18,13 +18,14 @@ const wireDiagnostics = ({ list }: Diagnostics) =>
     attribute: attribute === undefined ? undefined : wirePath(attribute),
   }));
 
-const decodePrivateState = (bytes: Uint8Array): PrivateState => JSON.parse(new TextDecoder().decode(bytes) || "{}");
+const decodePrivateState = (bytes: Uint8Array): PrivateState => (parseStateJson(bytes) ?? {}) as PrivateState;
 
-function wireOutcome({ state, privateState, diagnostics }: Outcome) {
+function wireOutcome({ state, privateState, legacyTypeSystem, diagnostics }: Outcome) {
   const json = JSON.stringify(privateState);
   return {
     newState: encodeValue(state),
     private: Buffer.from(json === "{}" ? "" : json),
+    legacyTypeSystem,
     diagnostics: wireDiagnostics(diagnostics),
   };
 }
@@ -47,21 +48,24 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
     getProviderSchema: () => ({
       provider: wireSchema(provider),
       resourceSchemas: mapValues(provider.resources, wireSchema),
-      serverCapabilities: { getProviderSchemaOptional: true },
+      serverCapabilities: { getProviderSchemaOptional: true, moveResourceState: true },
     }),
 
     validateProviderConfig: ({ config }) => ({
       diagnostics: wireDiagnostics(engine.validateProvider(decodeSettings(config))),
     }),
 
-    configureProvider({ config }) {
-      engine.configure(decodeSettings(config));
+    configureProvider({ config, terraformVersion }) {
+      engine.configure(decodeSettings(config), terraformVersion);
       return {};
     },
 
-    validateResourceConfig: ({ typeName, config }) => ({
-      diagnostics: wireDiagnostics(engine.validate(typeName, decode(typeName, config) ?? {})),
-    }),
+    validateResourceConfig({ typeName, config, clientCapabilities }) {
+      const writeOnlyAllowed = clientCapabilities?.writeOnlyAttributesAllowed ?? false;
+      return {
+        diagnostics: wireDiagnostics(engine.validate(typeName, decode(typeName, config) ?? {}, { writeOnlyAllowed })),
+      };
+    },
 
     async upgradeResourceState({ typeName, version, rawState }) {
       const json = parseStateJson(rawState?.json) as Record<string, unknown>;
@@ -85,11 +89,11 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
       return { plannedState: newState, plannedPrivate, requiresReplace: plan.replace.map(wirePath), diagnostics };
     },
 
-    async applyResourceChange({ typeName, priorState, plannedState, plannedPrivate }, { signal }) {
+    async applyResourceChange({ typeName, priorState, plannedState, config, plannedPrivate }, { signal }) {
       const outcome = await engine.apply(typeName, {
         prior: decode(typeName, priorState),
         planned: decode(typeName, plannedState),
-        config: null,
+        config: decode(typeName, config),
         privateState: decodePrivateState(plannedPrivate),
         cliIsGone: () => signal.aborted || orphaned(),
       });
@@ -102,6 +106,18 @@ export function providerService(engine: Engine, orphaned: () => boolean): Servic
         importedResources: state ? [{ typeName, state: encodeValue(state) }] : [],
         diagnostics: wireDiagnostics(diagnostics),
       };
+    },
+
+    async moveResourceState(request) {
+      const outcome = await engine.move(request.targetTypeName, {
+        provider: request.sourceProviderAddress,
+        type: request.sourceTypeName,
+        schemaVersion: Number(request.sourceSchemaVersion),
+        json: parseStateJson(request.sourceState?.json) as Record<string, unknown>,
+        private: request.sourcePrivate,
+      });
+      const { newState, private: targetPrivate, diagnostics } = wireOutcome(outcome);
+      return { targetState: newState, targetPrivate, diagnostics };
     },
 
     stopProvider() {
