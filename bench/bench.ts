@@ -4,11 +4,12 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { scratchFolder } from "../test/support/process.ts";
 import { startVault } from "../test/support/vault.ts";
-import { benchCommands, benchGet, benchLogins, benchVerbs } from "./helper.ts";
+import { benchCommands, benchGet, benchGitAndOci, benchLogins, benchSharedFolders, benchVerbs } from "./helper.ts";
 import { faraway, heading } from "./measure.ts";
 import { benchAgainstOfficial, benchScale } from "./providers.ts";
+import { benchScan } from "./scan.ts";
 
-const PARTS = ["get", "helper", "providers", "far", "growth"];
+const PARTS = ["get", "helper", "providers", "far", "growth", "scan"];
 const { values } = parseArgs({
   options: {
     peer: { type: "string", multiple: true, default: [] },
@@ -33,6 +34,7 @@ const parts = {
   },
   async helper() {
     heading("The rest of the helper, on loopback");
+    await benchGitAndOci(vault, vault.env, 61);
     await benchVerbs(vault, vault.env, 15);
     await benchLogins(vault, vault.env, 15);
     await benchCommands(vault, vault.env, 15);
@@ -45,11 +47,13 @@ const parts = {
     heading("With Vault 40 ms away");
     const env = { ...vault.env, VAULT_ADDR: await faraway(vault.url, 40) };
     await benchGet(vault, env, peers, 11);
+    await benchSharedFolders(vault, env, 11);
     await benchVerbs(vault, env, 5);
     await benchLogins(vault, env, 5);
     await benchCommands(vault, env, 5);
     await benchAgainstOfficial(vault, env, 3, { footprint: false });
   },
+  scan: benchScan,
   growth: () => benchScale(vault, vault.env),
 };
 for (const part of values.only) await parts[part]();
