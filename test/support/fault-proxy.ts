@@ -16,7 +16,7 @@ export const FAULTS = {
   refusal: reset,
   "reset before the server acts": reset,
   "reset after the server acts": afterActing(reset),
-  hang: afterActing((call) => call.proxy.onHang()),
+  hang: afterActing((call) => call.isCurrent() && call.proxy.onHang()),
   401: refusal(401),
   403: refusal(403),
   429: refusal(429),
@@ -57,10 +57,13 @@ export async function startProxy(target, { delayMs = 0 } = {}) {
     const body = Buffer.concat(await Array.fromAsync(request)).toString();
     const entry = { method, url, headers, body, reply: "" };
     const index = proxy.log.push(entry) - 1;
+    const planAtArrival = plan;
     const call = {
       ...entry,
       proxy,
       response,
+      /** False once the proxy has been healed, or told of another fault. */
+      isCurrent: () => plan === planAtArrival,
       async forward() {
         const { host, connection, "content-length": length, ...passed } = headers;
         const real = await fetch(target + url, {
