@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { type Environment, firstSet } from "../../core/environment.ts";
 
 /** A provider's working directory is the root module, also under -chdir and Terragrunt. */
-function cliDataFolder({ env }: Environment): string {
+export function cliDataFolder({ env }: Environment): string {
   return resolve(firstSet(env, "TF_DATA_DIR")?.value ?? ".terraform");
 }
 

@@ -2,10 +2,10 @@
 import type { Change, Operation, Plan } from "../framework/resource.ts";
 import { isValues, UNKNOWN, type Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
+import type { Claimant } from "./claimant.ts";
 import type { Context } from "./context.ts";
 import type { Findings } from "./refresh.ts";
 import { planRotationByAge } from "./rotation.ts";
-import type { Claimant } from "./sinks/kv/owner.ts";
 import { recordIn } from "./sinks/kv/place.ts";
 import { type Predecessor, planKv } from "./sinks/kv/plan.ts";
 import { KvSink } from "./sinks/kv/sink.ts";
@@ -18,7 +18,7 @@ export async function planDelivery(
 ): Promise<void> {
   const { prior, planned } = plan;
   if (!prior) {
-    planUnusedSinks(planned);
+    markDeliveryUnknown(planned);
     const predecessor = plan.privateState.predecessor as Predecessor | undefined;
     return planKv({ planned, writes: true, predecessor, claimant }, operation);
   }
@@ -28,15 +28,19 @@ export async function planDelivery(
   plan.privateState = { ...plan.privateState, predecessor: { kv: recordIn(prior) } satisfies Predecessor };
 }
 
-/** The attributes of a sink that is not asked for are known to be null. */
-function planUnusedSinks(planned: Values): void {
+const WRAP_ATTRIBUTES = ["wrapping_token", "wrapping_accessor", "wrapping_expires_at"];
+const KV_ATTRIBUTES = ["vault_kv_version", "vault_kv_written_at", "vault_kv_server", "vault_kv_mount_accessor"];
+
+/** For a change that may deliver a token. Only the attributes of a sink that is not asked for are known: they are null. */
+export function markDeliveryUnknown(planned: Values): void {
   const { public_key: key, vault_wrap: wrap, vault_kv: kv } = planned;
-  const unused = [
-    ...(key === null || isValues(wrap) ? ["encrypted_token"] : []),
-    ...(wrap === null ? ["wrapping_token", "wrapping_accessor", "wrapping_expires_at"] : []),
-    ...(kv === null ? ["vault_kv_version", "vault_kv_written_at", "vault_kv_server", "vault_kv_mount_accessor"] : []),
-  ];
-  for (const name of unused) planned[name] = null;
+  const mark = (names: string[], used: boolean): void => {
+    for (const name of names) planned[name] = used ? UNKNOWN : null;
+  };
+  mark(["serial", "created_at"], true);
+  mark(["encrypted_token"], key !== null && !isValues(wrap));
+  mark(WRAP_ATTRIBUTES, wrap !== null);
+  mark(KV_ATTRIBUTES, kv !== null);
 }
 
 function actOnFindings(plan: Plan, operation: Operation<Context>): void {

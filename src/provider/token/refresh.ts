@@ -3,8 +3,8 @@ import { DAY_MS } from "../../core/time.ts";
 import type { Operation } from "../framework/resource.ts";
 import type { Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
+import type { Claimant } from "./claimant.ts";
 import type { Context } from "./context.ts";
-import type { Claimant } from "./sinks/kv/owner.ts";
 import { recordIn } from "./sinks/kv/place.ts";
 import { type KvFindings, type KvRefresh, refreshKv } from "./sinks/kv/refresh.ts";
 

@@ -1,6 +1,6 @@
 import type { Claim } from "../../../vault/claims.ts";
+import type { Claimant, TokenStatus } from "../claimant.ts";
 import type { Context } from "../context.ts";
-import type { Claimant, TokenStatus } from "../sinks/kv/owner.ts";
 import type { TokenRef } from "./issuer.ts";
 import { findOnItsServer } from "./server.ts";
 import type { Service } from "./service.ts";

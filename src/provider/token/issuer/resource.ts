@@ -4,9 +4,9 @@ import { isKnown } from "../../framework/values.ts";
 import { validateSinks } from "../attributes.ts";
 import type { Context } from "../context.ts";
 import { createToken, type NewToken } from "../create.ts";
+import { DELIVERY_HOOKS, Delivery } from "../delivery.ts";
 import { planDelivery, updateDelivery } from "../plan.ts";
 import { type ExpiryFindings, NEVER_EXPIRES, planRotationBeforeExpiry, validateRotation } from "../rotation.ts";
-import { sinksOf, withdrawCopies } from "../sinks/index.ts";
 import { ISSUER_ATTRIBUTES } from "./attributes.ts";
 import { claimantOf } from "./claimant.ts";
 import type { Issuer, TokenRef } from "./issuer.ts";
@@ -25,8 +25,7 @@ export function issuerResource(service: Service): Resource<Context> {
     migrate: migrateFromVersion1,
     attributes: { ...service.attributes, ...ISSUER_ATTRIBUTES },
 
-    onLoad: (state, context) => context.held.add(state),
-    outlivesCli: (state) => state.vault_kv_version !== null,
+    ...DELIVERY_HOOKS,
 
     validate(config) {
       validateSinks(config, { required: true });
@@ -53,8 +52,8 @@ export function issuerResource(service: Service): Resource<Context> {
       const { context, diagnostics } = operation;
       const args = typed(planned);
       const issuer = await issuerOf(service, context);
-      const sinks = sinksOf(args, claimantOf(service, args, context), operation);
-      const created = await createToken(sinks, () => mintToken(issuer, args, service.parent(args), context), operation);
+      const delivery = new Delivery(args, claimantOf(service, args, context), operation);
+      const created = await createToken(delivery, () => mintToken(issuer, args, service.parent(args), context));
       if (args.rotate_before_days !== null && created.state.expires_at === null) {
         diagnostics.warn("The next plan will fail", NEVER_EXPIRES.message, NEVER_EXPIRES.attribute);
       }
@@ -75,7 +74,7 @@ export function issuerResource(service: Service): Resource<Context> {
       const state = typed(values);
       // The token is revoked first, so that Vault being down never keeps it alive.
       await revoke(await issuerOf(service, context), tokenIn(service, state));
-      await withdrawCopies(state, claimantOf(service, state, context), operation);
+      await new Delivery(state, claimantOf(service, state, context), operation).withdraw(state);
     },
 
     import() {

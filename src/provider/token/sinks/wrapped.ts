@@ -1,9 +1,8 @@
-import { encrypt } from "../../../core/rsa.ts";
 import { Secret } from "../../../core/secret.ts";
 import { unwrap, wrap } from "../../../vault/wrapping.ts";
 import type { Context } from "../context.ts";
 import { wholeSeconds } from "../durations.ts";
-import { publicKey } from "./encrypted.ts";
+import { encryptPayload, publicKey } from "./encrypted.ts";
 import type { Sink } from "./sink.ts";
 
 /** The ciphertext goes into a response-wrap, and the wrapping token into state. */
@@ -19,8 +18,8 @@ export function wrappedSink(pem: string, ttl: string, context: Context): Sink {
       });
     },
 
-    async deliver(token) {
-      const made = await wrap(await context.vault(), { encrypted_token: encrypt(publicKey(pem), token) }, seconds);
+    async deliver(payload) {
+      const made = await wrap(await context.vault(), { encrypted_token: await encryptPayload(pem, payload) }, seconds);
       return {
         wrapping_token: made.token.reveal(),
         wrapping_accessor: made.accessor,

@@ -1,5 +1,5 @@
 import { Failure } from "../../../../core/failure.ts";
-import type { Secret } from "../../../../core/secret.ts";
+import { Secret } from "../../../../core/secret.ts";
 import { timestamp } from "../../../../core/time.ts";
 import { readCapabilities } from "../../../../vault/capabilities.ts";
 import { encodeClaim, MAX_CLAIM_BYTES } from "../../../../vault/claims.ts";
@@ -7,10 +7,11 @@ import { destroyVersion, type Metadata, readMetadata } from "../../../../vault/k
 import type { Operation } from "../../../framework/resource.ts";
 import type { Values } from "../../../framework/values.ts";
 import type { KvTarget } from "../../attributes.ts";
+import type { Claimant } from "../../claimant.ts";
 import type { Context } from "../../context.ts";
 import type { Lifetime } from "../../rotation.ts";
-import type { Sink } from "../sink.ts";
-import { type Claimant, requireFree, type Writer } from "./owner.ts";
+import type { Payload, Sink } from "../sink.ts";
+import { requireFree, type Writer } from "./owner.ts";
 import { findPlace, ownVersion, type Place, placeAttributes, readRecorded, recordIn } from "./place.ts";
 import { RETENTION_CURE, requireLastingCopy, secondsKept, secondsNeeded } from "./retention.ts";
 import { nameStrays, otherTokens } from "./strays.ts";
@@ -44,12 +45,15 @@ export class KvSink implements Sink {
     this.#deadSerials = others.filter(([, status]) => status === "dead").map(([claim]) => claim.serial);
   }
 
-  async deliver(payload: Secret, state: Values): Promise<Values> {
+  async deliver(payload: Payload, state: Values): Promise<Values> {
     const place = await findPlace(this.operation.context, this.#target.path);
     const { created_at: createdAt, expires_at: expiresAt = null } = state;
     const lifetime =
       expiresAt === null ? "never" : (Date.parse(String(expiresAt)) - Date.parse(String(createdAt))) / 1000;
-    const data = { ...this.#target.extra, [this.#target.field]: payload };
+    const data = {
+      ...this.#target.extra,
+      ...(payload instanceof Secret ? { [this.#target.field]: payload } : payload),
+    };
     const claim = this.#claimFor(state);
     const written = await writeVersion(place, await this.#readFree(place, lifetime), data, claim, this.#deadSerials);
     if (secondsKept(written) < secondsNeeded(lifetime, this.args)) {
@@ -98,7 +102,7 @@ export class KvSink implements Sink {
       serial: Number(state.serial),
       owner,
       type: claimant.type,
-      id: (text("id") ?? "").slice(0, MAX_CLAIMED_ID),
+      id: (text("id") ?? "without an id").slice(0, MAX_CLAIMED_ID),
       parent: claimant.parent,
       parent_id: text("parent_id"),
       marker: text("marker"),

@@ -3,7 +3,8 @@ import { type Claim, claimsIn } from "../../../../vault/claims.ts";
 import type { Metadata } from "../../../../vault/kv.ts";
 import type { KvPath } from "../../../../vault/kv-path.ts";
 import type { Warning } from "../../../framework/diagnostics.ts";
-import { statusOf, type TokenStatus, type Writer } from "./owner.ts";
+import type { TokenStatus } from "../../claimant.ts";
+import { statusOf, type Writer } from "./owner.ts";
 
 /** A token is revoked before its version is destroyed, so such a claim is spent. */
 export function isSpent(claim: Claim, { versions }: Metadata): boolean {
