@@ -1,7 +1,7 @@
 import { appendFileSync, chmodSync, copyFileSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { tool } from "../../scripts/tools.ts";
-import { platformName } from "../../src/helper/cli-setup/places.ts";
+import { platformName } from "../../src/core/platform.ts";
 import { CLIS, Home, Module, resourceBlock } from "../support/home.ts";
 import { HELPER } from "../support/process.ts";
 import { startRegistry } from "../support/registry.ts";

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { version } from "../../package.json";
-import { platformName } from "../../src/helper/cli-setup/places.ts";
+import { platformName } from "../../src/core/platform.ts";
 import { startProxy } from "../support/fault-proxy.ts";
 import { CLIS, Home, resourceBlock } from "../support/home.ts";
 import { SAVED_FORMS } from "../support/keys.ts";

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { unzipSync } from "fflate";
 import { version } from "../../package.json";
 import { tool, VERSIONS } from "../../scripts/tools.ts";
-import { platformName } from "../../src/helper/cli-setup/places.ts";
+import { platformName } from "../../src/core/platform.ts";
 import { executable, HELPER, ROOT, run, scratchFolder, start, unique } from "./process.ts";
 
 export const CLIS = ["tofu", "terraform"];
@@ -79,8 +79,9 @@ export class Home {
   }
 
   /** An initialised module with this text, which may use either provider. */
-  async module(cli, text, options) {
+  async module(cli, text, { files = {}, ...options } = {}) {
     const module = new Module(this, await tool(cli), options);
+    for (const [file, content] of Object.entries(files)) module.write(file, content);
     module.set(text);
     await module.must("init");
     return module;
@@ -109,10 +110,15 @@ export class Home {
   }
 }
 
-/** Also in base64, at each alignment, since private state is stored so. */
+/** Also as the CLIs escape it in JSON, and in base64 at each alignment, since private state is stored so. */
 export function holdsSecret(haystack, secrets) {
   if (secrets.length === 0) throw new Error("A search for no secret proves nothing.");
-  const forms = (secret) => [secret, ...[0, 1, 2].map((skip) => btoa(secret.slice(skip)).slice(0, -4))];
+  const escaped = (secret) => secret.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
+  const forms = (secret) => [
+    secret,
+    escaped(secret),
+    ...[0, 1, 2].map((skip) => btoa(secret.slice(skip)).slice(0, -4)),
+  ];
   return secrets.flatMap(forms).some((form) => haystack.includes(form));
 }
 
@@ -123,6 +129,13 @@ const REQUIRED_PROVIDERS = `terraform {
   }
 }
 `;
+
+/** A block that requires these providers, for a file whose name ends in _override.tf or for a module of its own. */
+export function requireVendors(...types) {
+  const sourceOf = (type) => (type === "sealed" ? "terraform.local/local/sealed" : `hashicorp/${type}`);
+  const lines = types.map((type) => `${type} = { source = "${sourceOf(type)}" }\n`);
+  return `terraform {\nrequired_providers {\n${lines.join("")}}\n}\n`;
+}
 
 /** A root module, and a real CLI to run in it. Every run is traced into the module's folder. */
 export class Module {

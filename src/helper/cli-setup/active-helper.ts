@@ -1,11 +1,12 @@
 import { accessSync, constants } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../../core/failure.ts";
+import { platformName } from "../../core/platform.ts";
 import { NAME } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { readConfiguration, requireCliSyntax } from "./configuration.ts";
 import { configOverride } from "./override.ts";
-import { bothPlaces, namesIn, type Places, pathsOf, platformName } from "./places.ts";
+import { bothPlaces, namesIn, type Places, pathsOf } from "./places.ts";
 
 const INSTALL = `Run \`${NAME} install --vault-path=MOUNT/FOLDER\`.`;
 

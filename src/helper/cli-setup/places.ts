@@ -62,8 +62,3 @@ export function placesOf(cli: CliName, environment: Environment): Places {
 export function bothPlaces(environment: Environment): [tofu: Places, terraform: Places] {
   return [placesOf("OpenTofu", environment), placesOf("Terraform", environment)];
 }
-
-/** This machine as the CLIs name it, such as linux_amd64. */
-export function platformName({ platform, arch }: { platform: string; arch: string }): string {
-  return `${platform === "win32" ? "windows" : platform}_${arch === "x64" ? "amd64" : arch}`;
-}
