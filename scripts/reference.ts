@@ -4,7 +4,8 @@ import { join } from "node:path";
 import type { Attribute, Attributes } from "../src/provider/framework/schema.ts";
 import { keenauth } from "../src/provider/keenauth/provider.ts";
 import { sealed } from "../src/provider/sealed/provider.ts";
-import type { TokenProvider } from "../src/provider/token/provider.ts";
+
+type Documented = typeof keenauth | typeof sealed;
 
 const root = join(import.meta.dir, "..");
 const TYPES = {
@@ -24,11 +25,14 @@ const TOKEN_STATE = `The token itself never does. State holds the arguments, the
 | \`public_key\` and \`vault_wrap\` | \`wrapping_token\`, which gives that ciphertext once |
 | \`vault_kv\` | The secret's version and its time |`;
 
+const VENDOR_STATE = `No secret does. State holds \`arguments\`, the vendor's state without its secrets, and what the sinks
+record. [Any provider's secrets](../../../sealed-resource.md) has the rules.`;
+
 function item(name: string, attribute: Attribute, indent: string): string {
   const notes = [
     TYPES[attribute.type],
     attribute.required && indent && "required",
-    attribute.sensitive && "sensitive",
+    attribute.writeOnly ? "write-only" : attribute.sensitive && "sensitive",
     attribute.default !== undefined && `default \`${JSON.stringify(attribute.default)}\``,
     attribute.inPlace && "changes in place",
   ];
@@ -62,11 +66,14 @@ async function writePage(
   );
 }
 
-async function writeProvider({ name, description, attributes, resources, services }: TokenProvider): Promise<void> {
+async function writeProvider({ name, description, attributes, resources, services }: Documented): Promise<void> {
   const pageOf = (type: string): string => `resources/${type.slice(name.length + 1)}.md`;
   // A resource that is no token belongs to its provider's only service.
   const serviceOf = (type: string) => services.find(({ resource }) => resource === type);
-  const checked = (type: string): string => (serviceOf(type) ?? services[0])?.checkedAgainst ?? "";
+  const checked = (type: string): string =>
+    type === "sealed_resource"
+      ? "the real aws, gitlab, random, tls and vault providers"
+      : ((serviceOf(type) ?? services[0])?.checkedAgainst ?? "");
   const rows = Object.keys(resources).map((type) => `| [\`${type}\`](${pageOf(type)}) | ${checked(type)} |`);
   await writePage(`${name}/index.md`, `${name} Provider`, description, `providers/${name}/provider.tf`, [
     "## Resources",
@@ -76,8 +83,9 @@ async function writeProvider({ name, description, attributes, resources, service
     ...schema(attributes),
   ]);
 
-  for (const [type, resource] of Object.entries(resources)) {
-    const isToken = serviceOf(type) !== undefined;
+  for (const [type, resource] of Object.entries<{ description: string; attributes: Attributes }>(resources)) {
+    const isToken = "serial" in resource.attributes;
+    const state = serviceOf(type) ? TOKEN_STATE : VENDOR_STATE;
     await writePage(
       `${name}/${pageOf(type)}`,
       `${type} (Resource)`,
@@ -85,7 +93,7 @@ async function writeProvider({ name, description, attributes, resources, service
       `resources/${type}/resource.tf`,
       [
         "## What reaches state",
-        isToken ? TOKEN_STATE : "Every attribute. None is secret.",
+        isToken ? state : "Every attribute. None is secret.",
         "## Schema",
         ...(isToken
           ? [

@@ -14,7 +14,8 @@ export type Type =
   | ["object", Record<string, Type>]
   | ["tuple", Type[]];
 
-export type Value = string | number | Decimal | boolean | null | Unknown | Dynamic | Value[] | Values;
+/** The only symbol is UNKNOWN. */
+export type Value = string | number | Decimal | boolean | null | symbol | Dynamic | Value[] | Values;
 export interface Values {
   [name: string]: Value;
 }

@@ -31,8 +31,11 @@ const refusal = (reason) => json(400, { message: `400 Bad request - ${reason}` }
 
 const dateOf = (ms) => timestamp(ms).slice(0, 10);
 
-/** GitLab's project and group access tokens. Revoked and expired tokens stay readable and listed. */
-export function startGitlab({ now = Date.now } = {}) {
+/**
+ * GitLab's project and group access tokens. Revoked and expired tokens stay readable and listed. With `dropsRevoked`,
+ * a revoked one is deleted, as in older releases.
+ */
+export function startGitlab({ now = Date.now, dropsRevoked = false } = {}) {
   const zone = { hoursFromUtc: 0 };
   const store = new TokenStore(now);
   const credential = `glpat-${randomHex(20)}`;
@@ -73,7 +76,7 @@ export function startGitlab({ now = Date.now } = {}) {
   const withToken = (handle) =>
     withParent(({ kind, parent, id }) => {
       const record = store.find(parent, id);
-      if (record) return handle(record);
+      if (record && !(dropsRevoked && record.revoked)) return handle(record);
       return json(404, {
         message: `404 Could not find ${KINDS[kind].noun} access token with token_id: ${id} Not Found`,
       });
