@@ -6,6 +6,7 @@ import { CLIS, Home } from "../support/home.ts";
 import { ISSUERS, issuer } from "../support/issuers.ts";
 import { jwtIssuer } from "../support/jwt.ts";
 import { recipient } from "../support/keys.ts";
+import { startMoto } from "../support/moto.ts";
 import { mustRun, ROOT } from "../support/process.ts";
 import { startRegistry } from "../support/registry.ts";
 import { startVault } from "../support/vault.ts";
@@ -22,11 +23,23 @@ beforeAll(async () => {
 });
 afterAll(() => vault.stop());
 
-/** A home whose providers reach this resource's service, with the service's parent as a variable. */
-async function setUp(type) {
-  // The examples' paths are fixed, and would belong to the test before.
+/** The examples' paths are fixed, and would belong to the test before. */
+async function emptyKv() {
   await vault.api("DELETE", "sys/mounts/secret");
   await vault.mount({ path: "secret" });
+}
+
+async function setUpAws(...otherVendors) {
+  await emptyKv();
+  const moto = await startMoto();
+  onTestFinished(moto.stop);
+  const home = await new Home({ ...vault.env, ...moto.env }).withProviders().withVendors("aws", ...otherVendors);
+  return { moto, home };
+}
+
+/** A home whose providers reach this resource's service, with the service's parent as a variable. */
+async function setUp(type) {
+  await emptyKv();
   const rig = await startRig(issuer(type), vault);
   onTestFinished(rig.stop);
   const args = await rig.service.newArgs();
@@ -158,6 +171,52 @@ describe.each(CLIS)("with %s", (cli) => {
     }
   });
 
+  test("write-only-consumer: the token reaches a resource that has no write-only argument", async () => {
+    const { rig, service, args, home } = await setUp("sealed_approle_secret_id");
+    const module = await (await home.withVendors("vault")).example(cli, "write-only-consumer", { trace: false });
+    for (const replace of [[], ["-replace=sealed_approle_secret_id.app"]]) {
+      await module.must("plan", "-out=saved.tfplan", ...replace);
+      await module.must("apply", "saved.tfplan");
+      expect(await service.works((await vault.read("secret", "apps/billing")).VAULT_SECRET_ID, args)).toBe(true);
+    }
+    expect((await module.plan()).status).toBe(0);
+    expect(home.leaks(rig.secrets())).toEqual([]);
+  });
+
+  test("moved: the password that was in state is in KV", async () => {
+    await emptyKv();
+    const home = await new Home(vault.env).withProviders().withVendors("random");
+    const module = await home.example(cli, "moved");
+    const example = home.read(`${module.name}/main.tf`);
+    module.write("main.tf", example.match(/(?<=^# {3}).*/gm).join("\n"));
+    await module.apply();
+    const { result } = module.attributes("random_password");
+    module.write("main.tf", example);
+    await module.apply();
+    expect(await vault.read("secret", "apps/app")).toEqual({ password: result });
+    expect(home.leaks([result])).toEqual([`${module.name}/terraform.tfstate.backup`]);
+  });
+
+  test("sealed_resource: an AWS access key is made, rotated and destroyed, and is only ever in KV", async () => {
+    const { moto, home } = await setUpAws();
+    const module = await home.example(cli, "resources/sealed_resource");
+    const secrets = [];
+    for (const replace of [[], ["-replace=sealed_resource.ci"]]) {
+      await module.must("plan", "-out=saved.tfplan", ...replace);
+      await module.must("apply", "saved.tfplan");
+      const { AWS_ACCESS_KEY_ID: id, AWS_SECRET_ACCESS_KEY: secret } = await vault.read("secret", "apps/ci");
+      expect(await moto.accessKeys("ci")).toEqual([id]);
+      expect(secret).toHaveLength(40);
+      secrets.push(secret);
+    }
+    expect(new Set(secrets).size).toBe(2);
+    expect(home.leaks(secrets)).toEqual([]);
+    await module.destroy();
+    expect(await moto.iam("ListUsers")).not.toContain("<UserName>");
+    expect(await vault.read("secret", "apps/ci")).toBeUndefined();
+    expect(home.leaks(secrets)).toEqual([]);
+  });
+
   test.each(["keenauth", "sealed"])("the %s provider's example is valid", async (name) => {
     const module = await new Home().withProviders().example(cli, `providers/${name}`);
     expect((await module.run("validate")).status).toBe(0);
@@ -179,6 +238,18 @@ describe.each(CLIS)("with %s", (cli) => {
       expect(home.leaks(rig.secrets())).toEqual([]);
     },
   );
+});
+
+// The AWS provider waits half a minute for any database, so this runs no further than the plan for one.
+test("database-password: the password is made, and the database is planned with it", async () => {
+  const { home } = await setUpAws("random", "vault");
+  const module = await home.example("tofu", "database-password", { trace: false });
+  await module.apply("-target=sealed_resource.password");
+  const { username, password } = await vault.read("secret", "databases/orders");
+  expect(username).toBe("orders");
+  const { text } = await module.plan("-out=saved.tfplan");
+  expect(text).toContain(`master_password_wo_version = ${module.attributes("sealed_resource").serial}`);
+  expect(home.leaks([password])).toEqual([]);
 });
 
 test("vault-setup: each person has a folder that no other can read, and CI can only read its own", async () => {
