@@ -1,8 +1,8 @@
-import { generateKeyPairSync } from "node:crypto";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { CLIS, Home, hcl } from "../support/home.ts";
+import { CLIS, Home, hcl, requireVendors } from "../support/home.ts";
+import { recipient } from "../support/keys.ts";
 import { startMoto } from "../support/moto.ts";
 import { mustRun, ROOT, unique } from "../support/process.ts";
 import { plant, scan, shownIn } from "../support/scan.ts";
@@ -209,20 +209,27 @@ describe.each(CLIS)("with %s", (cli) => {
   });
 
   test("our ciphertexts and wrapping tokens are no findings, in an output neither", async () => {
-    const home = new Home(vault.env).withProviders();
+    const home = await new Home(vault.env).withProviders().withVendors("tls");
     const { mount } = await vault.approle({});
-    const { publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+    const publicKey = hcl(recipient().pem);
     const sealed = (name, sink) => `
       resource "sealed_approle_secret_id" "${name}" {
         mount      = "${mount}"
         role_name  = "ci"
-        public_key = ${hcl(publicKey.export({ type: "spki", format: "pem" }))}
+        public_key = ${publicKey}
         ${sink}
       }`;
     const module = await home.module(
       cli,
       `${sealed("wrapped", "vault_wrap = {}")}
       ${sealed("encrypted", `vault_kv = { path = "${await vault.mount()}/ci", field = "password" }`)}
+      resource "sealed_resource" "key" {
+        type       = "tls_private_key"
+        arguments  = { algorithm = "ED25519" }
+        fields     = { PRIVATE_KEY = "private_key_pem" }
+        public_key = ${publicKey}
+      }
+      output "private_key" { value = sealed_resource.key.encrypted_token }
       output "token" {
         value     = sealed_approle_secret_id.wrapped.wrapping_token
         sensitive = true
@@ -234,7 +241,7 @@ describe.each(CLIS)("with %s", (cli) => {
         })
         sensitive = true
       }`,
-      { trace: false },
+      { trace: false, files: { "vendors_override.tf": requireVendors("tls") } },
     );
     await module.apply();
     await module.must("plan", "-out=plan");
