@@ -31,6 +31,8 @@ export interface Change {
   privateState: PrivateState;
 }
 
+export type Update = Change & { prior: Values };
+
 /**
  * A change that `Resource.plan` may amend. The CLI plans a replacement twice: with the prior state, and then as a
  * create that gets the first plan's private state.
@@ -58,7 +60,7 @@ export interface Resource<Context> {
   create(change: Change, operation: Operation<Context>): Promise<Instance>;
   /** Gives null only on proof that the resource is gone. */
   read(instance: Instance, operation: Operation<Context>): Promise<Instance | null>;
-  update(change: Change & { prior: Values }, operation: Operation<Context>): Promise<Instance>;
+  update(update: Update, operation: Operation<Context>): Promise<Instance>;
   delete(instance: Instance, operation: Operation<Context>): Promise<void>;
   /** Gives enough state for `read` to find the rest. */
   import(id: string): Values;

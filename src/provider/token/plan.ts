@@ -1,5 +1,5 @@
 // The part of a plan that is the same for every token, whoever issues it.
-import type { Change, Operation, Plan } from "../framework/resource.ts";
+import type { Operation, Plan, Update } from "../framework/resource.ts";
 import { isValues, UNKNOWN, type Values } from "../framework/values.ts";
 import type { TokenState } from "./attributes.ts";
 import type { Claimant } from "./claimant.ts";
@@ -56,7 +56,7 @@ function actOnFindings(plan: Plan, operation: Operation<Context>): void {
 
 /** Carries out what changes in place: a new owner, or a claim that was lost. Gives the findings that still hold. */
 export async function updateDelivery(
-  { prior, planned, privateState }: Change & { prior: Values },
+  { prior, planned, privateState }: Update,
   claimant: Claimant,
   operation: Operation<Context>,
 ): Promise<Findings> {

@@ -47,7 +47,9 @@ export interface Schemas {
   /** The provider works without being asked for its schemas. */
   optional: boolean;
   settings: Schema;
-  resource(name: string): Schema | undefined;
+  resourceNames: string[];
+  /** Decodes one of those. */
+  resource(name: string): Schema;
 }
 
 type Calls = Omit<Client<typeof Provider6>, "importResourceState" | "moveResourceState">;
@@ -98,7 +100,7 @@ export class PluginClient {
   }
 
   static async start(name: string, executable: string, environment: Environment): Promise<PluginClient> {
-    const { key, cert } = createCertificate(environment.now());
+    const { key, cert } = createCertificate(Date.now());
     const child = await startChild(name, executable, cert, environment);
     const tls = { key, cert, ca: child.certificate, rejectUnauthorized: true, servername: "localhost" };
     const createConnection = () => connect({ ...child.socket, ...tls, ALPNProtocols: ["h2"] });
@@ -117,10 +119,8 @@ export class PluginClient {
     return {
       optional: reply.serverCapabilities?.getProviderSchemaOptional ?? false,
       settings: decodeSchema(protocol, reply.provider),
-      resource(name) {
-        const bytes = Object.hasOwn(reply.resourceSchemas, name) ? reply.resourceSchemas[name] : undefined;
-        return bytes && decodeSchema(protocol, bytes);
-      },
+      resourceNames: Object.keys(reply.resourceSchemas),
+      resource: (name) => decodeSchema(protocol, reply.resourceSchemas[name] ?? new Uint8Array()),
     };
   }
 
