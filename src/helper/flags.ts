@@ -1,6 +1,7 @@
 import type { ArgsDef } from "citty";
 import { Failure } from "../core/failure.ts";
 import { VAULT_OPTIONS } from "../vault/options.ts";
+import { refuseToken } from "./misplaced-token.ts";
 
 export const NAME = "terraform-credentials-vault";
 /** Under these names, the same executable speaks git's protocol and Docker's. */
@@ -87,6 +88,7 @@ export function parseCommandLine<Args extends ArgsDef>(argv: string[], args: Arg
     if (value === undefined || (value === "" && !/namespace$|^shared-paths$/.test(name))) {
       throw new Failure(`--${name} needs a value.`, `Write --${name}=${args[name]?.valueHint}.`);
     }
+    refuseToken(value, `--${name}`);
     flags[name] = value;
   }
   return { flags: flags as Flags<Args>, words, rest };

@@ -86,3 +86,46 @@ test.each(Object.keys(SECRETS))(
     await fc.assert(fc.property(SECRETS[form], neverShown), { numRuns: 1, endOnFailure: true });
   },
 );
+
+const BODY = "Zq8LmN3pRt7VwX2yKb5HdF9gJc4TsA6eUo1i";
+const TOKENS = {
+  Vault: `hvs.${BODY}`,
+  OpenBao: `s.${BODY.slice(0, 24)}`,
+  "HCP Terraform": `${BODY.slice(-14)}.atlasv1.${BODY}`,
+  GitLab: `glpat-${BODY.slice(0, 20)}`,
+  GitHub: `ghp_${BODY}`,
+  "an identity provider": `eyJhbGciOiJSUzI1NiJ9.eyJ${BODY}.c2ln`,
+};
+
+test.each(Object.keys(TOKENS))("a token of %s, given in the place of a name, is refused unseen", async (issuer) => {
+  const token = TOKENS[issuer];
+  const home = new Home({ ...vault.env, VAULT_JWT: "jwt" });
+  const cases = [
+    { args: [`--vault-path=${token}`, ...GET] },
+    { args: [FOLDER, `--shared-paths=secret/team,${token}`, "list"] },
+    ...["namespace", "role", "auth-mount", "hosts"].map((name) => ({
+      args: ["doctor", FOLDER, "--auth=jwt", `--${name}=${token}`],
+    })),
+    { args: [FOLDER, "get", token] },
+    { args: ["list"], env: { TF_TOKEN_VAULT_PATH: token } },
+    { args: ["doctor", FOLDER], env: { VAULT_NAMESPACE: token } },
+  ];
+  for (const { args, env } of cases) {
+    const { text } = await home.helper(["--verbose", ...args], { env });
+    const label = `${args.join(" ")} ${Object.keys(env ?? {})}`;
+    expect(text, label).toContain("looks like a token");
+    expect(text.toLowerCase(), label).not.toContain(BODY.slice(0, 12).toLowerCase());
+  }
+});
+
+test("names that merely resemble a token are served", async () => {
+  const home = new Home(vault.env);
+  for (const host of [
+    "hvs.a-long-name-of-a-department.example",
+    "S.Example.com",
+    "GitLab-production-registry.example",
+  ]) {
+    const result = await home.helper(["--vault-path=secret/PlatformTeamProduction2027Tokens", "get", host]);
+    expect(result, host).toMatchObject({ status: 0, stdout: "{}\n" });
+  }
+});

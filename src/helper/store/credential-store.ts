@@ -6,6 +6,7 @@ import type { Version } from "../../vault/kv.ts";
 import { asSpelled, cleanPath } from "../../vault/kv-path.ts";
 import { NAME, type Settings } from "../flags.ts";
 import type { Io } from "../io.ts";
+import { refuseToken } from "../misplaced-token.ts";
 import type { Credentials } from "./credentials.ts";
 import { Folder, type Stored } from "./folder.ts";
 import { HostFilter } from "./hosts.ts";
@@ -57,6 +58,7 @@ export class CredentialStore {
         `Pass --vault-path=MOUNT/FOLDER, set ${PATH_VARIABLE}, or run \`${NAME} install\`.`,
       );
     }
+    refuseToken(own, PATH_VARIABLE);
     const shared = settings["shared-paths"]?.split(",").filter((path) => path.trim()) ?? [];
     this.paths = [cleanPath(own), ...shared.map(cleanPath)];
     this.hosts = new HostFilter(settings.hosts);
@@ -64,6 +66,7 @@ export class CredentialStore {
 
   vault(): Promise<Vault> {
     this.#vault ??= Vault.open(this.settings, this.io).then((vault) => {
+      refuseToken(vault.settings.namespace, "The namespace");
       if ((this.settings.auth ?? "token") !== "token") this.io.beforeSignal(() => vault.session.close());
       return vault;
     });

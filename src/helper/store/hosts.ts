@@ -1,4 +1,5 @@
 import { Failure } from "../../core/failure.ts";
+import { refuseToken } from "../misplaced-token.ts";
 
 const HOST = /^(?=[^:]{1,254}(?::|$))[a-z0-9_][a-z0-9_-]{0,62}(?:\.[a-z0-9_][a-z0-9_-]{0,62})*\.?(?::(\d{1,5}))?$/;
 
@@ -13,6 +14,7 @@ export function normalHost(text: string): string | undefined {
 
 /** The error does not quote `text`, which may be a secret that was given by mistake. */
 export function parseHost(text: string, subject: string): string {
+  refuseToken(text, subject);
   const host = normalHost(text);
   if (host) return host;
   throw new Failure(`${subject} is not a host name.`, "Write it as app.terraform.io or registry.example.com:8443.");
