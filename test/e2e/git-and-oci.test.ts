@@ -73,6 +73,22 @@ describe("git-credential-vault", () => {
     expect(await stored(), "after a reject with no password").toBeUndefined();
   });
 
+  test("a second account does not replace the first, until the advice is followed", async () => {
+    const job = { username: "job", password: "short-lived" };
+    await git("approve", ANN);
+    const { stderr } = await git("approve", job);
+    expect(await stored()).toEqual({ username: "ann", token: ANN.password });
+    await run(["sh", "-c", /first run `(.*)`/.exec(stderr)[1]], { env: home.env });
+    await git("approve", job);
+    expect(await stored(), "after the advice").toEqual({ username: "job", token: job.password });
+  });
+
+  test("a password that is not UTF-8 is refused, and not stored altered", async () => {
+    const result = await call("git-credential-vault", ["store"], Buffer.from(request(ANN), "latin1"));
+    expect(result).toMatchObject({ status: 1, stderr: expect.stringContaining("not UTF-8") });
+    expect(await stored()).toBeUndefined();
+  });
+
   test("the empty helper keeps git's own store from saving a copy, also when it is for one host", async () => {
     home.write(
       ".gitconfig",

@@ -76,6 +76,10 @@ async function get({ key, username: asked }: Request, credentials: CredentialSto
 /** Git sends this after every success, also with what `get` just gave it. */
 async function store({ key, username, token }: Request, credentials: CredentialStore): Promise<void> {
   if (!token) return;
+  // Decoding has put this in the place of each byte that is not UTF-8.
+  if (`${username}${token.reveal()}`.includes("\uFFFD")) {
+    throw new Failure("The credential is not UTF-8, so it was not stored.", "Use a token in its place.");
+  }
   const current = await credentials.get(key);
   if (isServedAs(current?.data, { username, token })) return;
   const shared = await credentials.sharedCopies(key);
@@ -86,6 +90,14 @@ async function store({ key, username, token }: Request, credentials: CredentialS
     throw new Failure(
       `${key.host} is served from the shared ${current.path}, so nothing was stored.`,
       `For a credential of your own, write "username" and "token" to ${(await own.locate()).child(secretName(key))}.`,
+    );
+  }
+  // A URL may bring a second account of its own, such as a job's. The host's one secret is not given up for that.
+  const owner = passwordIn(current?.data)?.username;
+  if (current && owner && username && owner !== username) {
+    throw new Failure(
+      `${current.path} is another user's credential for ${key.host}, so nothing was stored.`,
+      `To change users, first run \`echo url=https://${key.host} | git credential reject\`.`,
     );
   }
   await credentials.put(key, toCredentials({ username, token }));
