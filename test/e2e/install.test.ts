@@ -119,6 +119,10 @@ describe("install", () => {
     expect(await offline(address, `--vault-path=${mount}/tf`)).toMatchObject(refusal(/MOUNT\/data\/FOLDER/));
     expect(await offline(address, path, "--shared-paths=secret/team")).toMatchObject(refusal(/MOUNT\/data\/FOLDER/));
     expect(await offline(address, path, "--auth=jtw")).toMatchObject(refusal(/no login method/));
+    expect(await offline(address, path, "--auth=kubernetes")).toMatchObject(refusal(/needs a role/));
+    for (const flag of ["--role=ci", "--auth-mount=ci", "--jwt-file=/run/jwt"]) {
+      expect(await offline(address, path, flag), flag).toMatchObject(refusal(/Add --auth/));
+    }
     expect(await offline(address, path, "--auth=jwt", "--jwt-file=later")).toMatchObject(refusal(/absolute path/));
     const later = [`--ca-cert=${home.file("later.pem")}`, `--jwt-file=${home.file("later.jwt")}`];
     expect(await offline(address, path, "--auth=jwt", ...later)).toMatchObject({ status: 0 });

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { Failure } from "../../core/failure.ts";
 import { hclString } from "../../core/hcl.ts";
-import { AUTH_METHODS } from "../../vault/auth/login.ts";
+import { AUTH_METHODS, prepareLogin } from "../../vault/auth/login.ts";
 import type { Vault } from "../../vault/client.ts";
 import { asSpelled, locate } from "../../vault/kv-path.ts";
 import { SETTINGS, type Settings } from "../flags.ts";
@@ -27,6 +27,8 @@ export async function settingsToRecord(
   const caComesLater = files["ca-cert"] !== undefined && !existsSync(files["ca-cert"]);
   await using store = new CredentialStore(caComesLater ? { ...given, "ca-cert": undefined } : given, io);
   const vault = await store.vault();
+  // Without --auth this reads nothing, and only refuses the flags of a login, as each `get` would.
+  if (!given.auth) await prepareLogin(given, vault.settings, io);
   const [own, ...shared] = offline ? store.paths.map(requireSpelled) : await verifiedPaths(store);
   const { address, namespace } = vault.settings;
   const ca = given["ca-cert"] ? {} : caInForce(vault, caFile);
@@ -46,9 +48,10 @@ export async function settingsToRecord(
 /** Refuses what only Vault could have shown to be wrong, as far as it can be told without it. */
 function requireOfflineSettings({ address, auth, role }: Settings): void {
   if (!address) throw new Failure("--offline needs --address.", "Give the address that the helper will use.");
-  if (auth ? !AUTH_METHODS.includes(auth) : role) {
+  if (auth && !AUTH_METHODS.includes(auth)) {
     throw new Failure("--auth names no login method.", `Use one of ${AUTH_METHODS.join(", ")}.`);
   }
+  if (auth === "kubernetes" && !role) throw new Failure("The kubernetes login needs a role.", "Set --role.");
 }
 
 function requireSpelled(path: string): string {
