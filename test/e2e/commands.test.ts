@@ -111,7 +111,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
         });
       }
       expect(home.read(FILE)).toBe(text);
-      expect((await home.helper(["doctor"])).stdout).toMatch(/! lifetime .*24h.*delete_version_after/);
+      expect((await home.helper(["doctor"])).stdout).toMatch(/! lifetime .*24 h.*delete_version_after/);
     });
 
     test("makes no copy of a shared token, and tells how the tfe provider gets its own", async () => {

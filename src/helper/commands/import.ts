@@ -13,7 +13,7 @@ import { CredentialStore } from "../store/credential-store.ts";
 import { parseCredentials, sameCredentials } from "../store/credentials.ts";
 import { normalHost, parseHost } from "../store/hosts.ts";
 import { defineCommand } from "./command.ts";
-import type { Screen, Status } from "./screen.ts";
+import { duration, type Screen, type Status } from "./screen.ts";
 
 interface Outcome {
   /** "ok" means that the installed helper returns the entry, so that it leaves the file. */
@@ -168,7 +168,7 @@ async function copy(entry: FileEntry, { store, installed, dryRun }: Importer): P
   }
   if (!dryRun) throw new Failure("Vault changed meanwhile.", "Run import again.");
   const lifetime = await own.versionLifetime();
-  if (lifetime) throw wouldVanish(`after ${lifetime}`);
+  if (lifetime) throw wouldVanish(`after ${duration(lifetime)}`);
   return { status: "ok", text: `would go to ${(await own.locate()).child(key.host)}` };
 }
 

@@ -8,6 +8,12 @@ const PROGRESS_AFTER_MS = 2000;
 
 export type Status = keyof typeof MARKS;
 
+/** A time span in its largest unit that counts at least two, rounded down. */
+export function duration(seconds: number): string {
+  if (seconds >= 7200) return `${Math.floor(seconds / 3600)} h`;
+  return seconds >= 120 ? `${Math.floor(seconds / 60)} min` : `${seconds} s`;
+}
+
 /** Output for people. Whatever comes from Vault or a file is made printable here. */
 export class Screen {
   readonly #colour: boolean;

@@ -1,11 +1,10 @@
-import * as v from "valibot";
 import { Failure, failedWith } from "../../core/failure.ts";
-import { matching } from "../../core/http.ts";
 import { Retry, withRetries } from "../../core/retry.ts";
 import type { Vault } from "../../vault/client.ts";
 import {
   deleteSecret,
   readMetadata,
+  readMountDeleteAfter,
   readSecret,
   type StoredSecret,
   type Version,
@@ -96,11 +95,9 @@ export class Folder {
     return latest?.live ? latest : undefined;
   }
 
-  /** The mount's `delete_version_after`, if it has one and the policy lets us see it. */
-  async versionLifetime(): Promise<string | undefined> {
-    const reply = await this.vault.read(`${(await this.locate()).mount}/config`);
-    const config = matching(reply, 200, v.object({ data: v.object({ delete_version_after: v.string() }) }))?.data;
-    return config?.delete_version_after === "0s" ? undefined : config?.delete_version_after;
+  /** The mount's `delete_version_after` in seconds, or 0. Undefined if the policy does not let us see it. */
+  async versionLifetime(): Promise<number | undefined> {
+    return readMountDeleteAfter(this.vault, (await this.locate()).mount);
   }
 
   #expand(): Promise<string> {

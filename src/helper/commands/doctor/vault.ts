@@ -12,7 +12,7 @@ import { installedSettings, overlay } from "../../cli-setup/installed-settings.t
 import type { Settings } from "../../flags.ts";
 import type { Io } from "../../io.ts";
 import { CredentialStore, PATH_VARIABLE } from "../../store/credential-store.ts";
-import type { Screen } from "../screen.ts";
+import { duration, type Screen } from "../screen.ts";
 import { checkAccess } from "./access.ts";
 import { type Check, failed, failedBy, noted, passed, unlessDenied, warned } from "./check.ts";
 
@@ -120,8 +120,8 @@ async function checkToken(vault: Vault): Promise<Check> {
   const self = await unlessDenied(lookUpSelf(vault));
   if (!self) return noted("token", `The one from ${source} may not look itself up, so its lifetime is unknown.`);
   const { ttl, display_name: name } = self;
-  const left = ttl >= 7200 ? `${Math.floor(ttl / 3600)} h` : ttl >= 120 ? `${Math.floor(ttl / 60)} min` : `${ttl} s`;
-  const detail = `"${name}" from ${token ? source : "Vault Agent or Proxy"} ${ttl > 0 ? `expires in ${left}` : "never expires"}.`;
+  const life = ttl > 0 ? `expires in ${duration(ttl)}` : "never expires";
+  const detail = `"${name}" from ${token ? source : "Vault Agent or Proxy"} ${life}.`;
   if (!token || login) return passed("token", detail);
   if (ttl > 0 && ttl < SHORT_LIFE_SECONDS) return warned("token", detail, "Run `vault login`.");
   const inPlainText = source.endsWith(".vault-token") || source.includes("TOKEN_PATH");
@@ -148,6 +148,6 @@ async function checkMount(store: CredentialStore): Promise<Check[]> {
   const checks = [passed("mount", `${mount}/ is KV v2.`)];
   const lifetime = await own.versionLifetime();
   if (!lifetime) return checks;
-  const detail = `${mount}/ deletes each token ${lifetime} after it is stored (delete_version_after).`;
+  const detail = `${mount}/ deletes each token ${duration(lifetime)} after it is stored (delete_version_after).`;
   return [...checks, warned("lifetime", detail, "Log in again that often, or choose a mount without that setting.")];
 }
