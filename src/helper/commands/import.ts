@@ -106,6 +106,8 @@ async function requireSamePlace({ store, installed }: Importer): Promise<void> {
 
 async function importAll(entries: FileEntry[], importer: Importer): Promise<Map<FileEntry, Outcome>> {
   const hosts = [...Map.groupBy(entries, ({ name }) => normalHost(name.trim()) ?? name).values()];
+  const showProgress = importer.screen.counter("Importing");
+  let done = 0;
   let outage: unknown;
   const attempt = async (rivals: FileEntry[]): Promise<[FileEntry, Outcome][]> => {
     try {
@@ -115,9 +117,11 @@ async function importAll(entries: FileEntry[], importer: Importer): Promise<Map<
     } catch (error) {
       if (failedWith(error, "timeout")) outage = error;
       return rivals.map((entry) => [entry, { status: "failure", text: `kept in the file: ${explain(error)}` }]);
+    } finally {
+      showProgress(++done, hosts.length);
     }
   };
-  return new Map((await mapInParallel(hosts, importer.screen.counting("Importing", hosts.length, attempt))).flat());
+  return new Map((await mapInParallel(hosts, attempt)).flat());
 }
 
 /** `rivals` are the entries for one host. The CLIs use the last, so that is the one that goes to Vault. */

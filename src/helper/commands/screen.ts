@@ -77,16 +77,6 @@ export class Screen {
     return (done, total) => this.progress(`${label}: ${done} of ${total}`);
   }
 
-  /** Wraps `work` so that each finished item moves the progress on. */
-  counting<Item, Result>(
-    label: string,
-    total: number,
-    work: (item: Item) => Promise<Result>,
-  ): (item: Item) => Promise<Result> {
-    let done = 0;
-    return (item) => work(item).finally(() => this.counter(label)(++done, total));
-  }
-
   async endProgress(): Promise<void> {
     // `#timer` keeps its value, so that a late call to `progress` cannot start the spinner again.
     clearTimeout(this.#timer);
