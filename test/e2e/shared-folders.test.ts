@@ -105,6 +105,22 @@ test("list on a folder of folders says so", async () => {
   expect((await home.helper(["list"])).stdout).toMatch(/is a folder of folders:\n {2}ann\/\n/);
 });
 
+test("list does not call a folder empty when --hosts hides its secrets", async () => {
+  await put(own);
+  expect((await home.helper(["list", "--hosts=other.example"])).stdout).toContain("No host of --hosts is stored");
+});
+
+test("a folder that is named twice counts once", async () => {
+  await put(team);
+  const { stdout } = await home.helper([
+    "list",
+    "--json",
+    `--vault-path=secret/${team}`,
+    `--shared-paths=secret/${team}/`,
+  ]);
+  expect(JSON.parse(stdout)).toMatchObject([{ host: HOST, outranked: false }]);
+});
+
 test("exec covers every folder under the policy that is printed, which writes to no shared one", async () => {
   await Promise.all([put(own), put(team), put(company, "other.example")]);
   const options = { env: { VAULT_TOKEN: await vault.tokenFor((await home.helper(["policy"])).stdout) }, input: "{}" };

@@ -24,7 +24,8 @@ export const list = defineCommand({
         `To see into one, run \`${NAME} list --vault-path=${own}/NAME\`.`,
       );
     } else {
-      await screen.print(`No host is stored under ${store.paths.join(" or ")}. Store one with \`tofu login HOST\`.`);
+      const host = settings.hosts ? "host of --hosts" : "host";
+      await screen.print(`No ${host} is stored under ${store.paths.join(" or ")}. Store one with \`tofu login HOST\`.`);
     }
     return 0;
   },

@@ -60,7 +60,7 @@ export class CredentialStore {
     }
     refuseToken(own, PATH_VARIABLE);
     const shared = settings["shared-paths"]?.split(",").filter((path) => path.trim()) ?? [];
-    this.paths = [cleanPath(own), ...shared.map(cleanPath)];
+    this.paths = [...new Set([own, ...shared].map(cleanPath))] as PerFolder<string>;
     this.hosts = new HostFilter(settings.hosts);
   }
 
