@@ -279,7 +279,7 @@ describe("docker-credential-vault", () => {
 describe("the links", () => {
   test("are kept by a later install, and removed by uninstall", async () => {
     expect((await home.helper(["install"])).stdout).toMatch(/Kept +link +~\/bin\/git-credential-vault/);
-    await home.helper(["uninstall"]);
+    expect((await home.helper(["uninstall"])).stdout).toContain('"helper = vault" from ~/.gitconfig');
     expect(readdirSync(home.file("bin"))).toEqual([]);
   });
 

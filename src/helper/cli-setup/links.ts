@@ -7,15 +7,15 @@ import type { Io } from "../io.ts";
 import { type File, notOurs } from "./installed-files.ts";
 import type { Receipt } from "./receipt.ts";
 
-/** The git and Docker names that `install --link` has made. */
-export function linksIn({ files }: Receipt): string[] {
+/** The git and Docker names among the files that `install` has made. */
+export function linksIn(files: string[]): string[] {
   return files.filter((path) => [GIT_NAME, DOCKER_NAME].includes(basename(path, ".exe")));
 }
 
 /** The names in `folder`, and those made earlier. Windows lets few users make links, so there they are copies. */
 export function linksToInstall(folder: string | undefined, helper: File, receipt: Receipt, io: Io): File[] {
   const windows = io.platform === "win32";
-  const earlier = linksIn(receipt).filter((path) => existsSync(dirname(path)));
+  const earlier = linksIn(receipt.files).filter((path) => existsSync(dirname(path)));
   const asked = folder
     ? [GIT_NAME, DOCKER_NAME].map((name) => join(existingFolder(folder, io), windows ? `${name}.exe` : name))
     : [];

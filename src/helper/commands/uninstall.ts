@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { errorCode, Failure } from "../../core/failure.ts";
 import { readConfiguration } from "../cli-setup/configuration.ts";
+import { linksIn } from "../cli-setup/links.ts";
 import { withoutOverride } from "../cli-setup/override.ts";
 import { bothPlaces } from "../cli-setup/places.ts";
 import { pluginCache } from "../cli-setup/provider-search.ts";
@@ -11,6 +12,10 @@ import { readReceipt, receiptPath } from "../cli-setup/receipt.ts";
 import { NAME, SETTINGS } from "../flags.ts";
 import type { Io } from "../io.ts";
 import { defineCommand } from "./command.ts";
+
+const LINKS_GONE =
+  'Git and OCI clients still call the names that are gone. Remove "helper =" and "helper = vault" from ~/.gitconfig, ' +
+  "and the oci_default_credentials block that names vault.";
 
 export const uninstall = defineCommand({
   meta: { description: "Remove what install wrote. Secrets stay in Vault" },
@@ -35,6 +40,7 @@ export const uninstall = defineCommand({
       removed.length > 0
         ? "\nYour secrets stay in Vault. A new login will write its token in plain text."
         : "Nothing that install wrote is here.",
+      ...(linksIn(removed).length > 0 ? [LINKS_GONE] : []),
     );
     return 0;
   },

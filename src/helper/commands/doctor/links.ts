@@ -13,7 +13,7 @@ import { type Check, failed, passed, warned } from "./check.ts";
 export async function checkLinks(io: Io, screen: Screen): Promise<Check[]> {
   const folders = new Set(bothPlaces(io).map(({ configFolder }) => configFolder));
   const receipts = await Promise.all([...folders].map(readReceipt));
-  const links = receipts.flatMap((receipt) => (receipt ? linksIn(receipt) : []));
+  const links = linksIn(receipts.flatMap((receipt) => receipt?.files ?? []));
   const checks: Check[] = [];
   // A name that was linked twice is judged by its newest link.
   for (const [name, path] of new Map(links.map((link) => [basename(link, ".exe"), link]))) {
