@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { version } from "../../package.json";
 import { platformName } from "../../src/core/platform.ts";
@@ -100,6 +100,13 @@ describe("install", () => {
     home.env.VAULT_CACERT = "";
     await home.helper(["install", `--vault-path=${mount}/tf`], { env: { [name]: values[name] } });
     expect(await home.helper(["get", "a.example"], { cwd: "/" })).toMatchObject({ status: 0, stdout: "{}\n" });
+  });
+
+  test("names a configuration file that is a broken link", async () => {
+    await install();
+    symlinkSync("nowhere", home.file(".terraform.d/dotfiles.tfrc"));
+    expect(await install()).toMatchObject(refusal(/dotfiles.tfrc is a link/));
+    expect((await home.helper(["doctor"])).stdout).toMatch(/✗ configuration .*dotfiles.tfrc is a link/);
   });
 
   test("records shared folders, once Vault has confirmed them", async () => {

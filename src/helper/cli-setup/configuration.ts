@@ -1,5 +1,5 @@
 import { Failure } from "../../core/failure.ts";
-import { readText } from "../../core/files.ts";
+import { readIfPresent } from "../../core/files.ts";
 import { parseHcl } from "../../core/hcl.ts";
 import { type HelperBlock, helperBlocksIn } from "./installed-settings.ts";
 import type { Places } from "./places.ts";
@@ -21,10 +21,17 @@ export interface Configuration {
   pluginCaches: { file: string; path: string }[];
 }
 
+/** `file` was found in a folder's listing, so its name is safe to show. */
+async function readConfigFile(file: string): Promise<string> {
+  const text = await readIfPresent(file, "CLI configuration");
+  if (text !== undefined) return text;
+  throw new Failure(`${file} is a link to a file that does not exist.`, "Correct the link, or remove it.");
+}
+
 export async function readConfiguration(places: Places[]): Promise<Configuration> {
   const found: Configuration = { helpers: [], credentials: [], installations: [], pluginCaches: [] };
   for (const file of new Set(places.flatMap(({ configFiles }) => configFiles))) {
-    const root = parseHcl(await readText(file, "CLI configuration"), file);
+    const root = parseHcl(await readConfigFile(file), file);
     found.helpers.push(...helperBlocksIn(root, file));
     for (const [host] of root.blocks("credentials").flatMap((block) => block.children()))
       found.credentials.push({ file, host });
@@ -44,7 +51,7 @@ export async function readConfiguration(places: Places[]): Promise<Configuration
 
 /** The CLIs print an error for a file that they cannot parse, and go on without it. */
 export async function requireCliSyntax(file: string): Promise<void> {
-  const text = await readText(file, "CLI configuration");
+  const text = await readConfigFile(file);
   if ((await Bun.file(file).slice(0, 1).bytes())[0] === 0xef) {
     throw new Failure(`${file} starts with a byte-order mark, so the CLIs ignore it.`, "Save it as UTF-8 without one.");
   }
