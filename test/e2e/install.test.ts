@@ -102,6 +102,16 @@ describe("install", () => {
     expect(await home.helper(["get", "a.example"], { cwd: "/" })).toMatchObject({ status: 0, stdout: "{}\n" });
   });
 
+  test("a recorded CA that has moved is traced to the installed flags, and can be changed", async () => {
+    const ca = home.write("old.pem", await Bun.file(vault.caFile).text());
+    await install(`--ca-cert=${ca}`);
+    rmSync(ca);
+    expect((await home.helper(["doctor"])).stdout).toMatch(/installed flags .*\.tfrc.*\n✗ settings .*--ca-cert/);
+    expect(await home.helper(["install"])).toMatchObject(refusal(/--ca-cert=FILE/));
+    await home.helper(["install", `--ca-cert=${vault.caFile}`]);
+    expect(await home.helper(["get", "a.example"])).toMatchObject({ status: 0, stdout: "{}\n" });
+  });
+
   test("names a configuration file that is a broken link", async () => {
     await install();
     symlinkSync("nowhere", home.file(".terraform.d/dotfiles.tfrc"));

@@ -71,7 +71,7 @@ function absoluteFiles(given: Settings, offline: boolean): Settings {
   const files = Object.entries(given).filter(([name]) => SETTINGS[name as keyof Settings].valueHint === "FILE");
   for (const [name, path] of files) {
     if (existsSync(path) || (offline && isAbsolute(path))) continue;
-    const cure = offline ? "Give a file that comes later by its absolute path." : "Give the file's path.";
+    const cure = offline ? "Give a file that comes later by its absolute path." : `Give its path with --${name}=FILE.`;
     throw new Failure(`The file (--${name}) does not exist.`, cure);
   }
   return Object.fromEntries(files.map(([name, path]) => [name, resolve(path)]));

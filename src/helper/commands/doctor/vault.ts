@@ -29,7 +29,11 @@ export async function checkVault(typed: Settings, io: Io, screen: Screen): Promi
     const sourceOf = (name: string): string =>
       name.startsWith("--") && installed && !(name.slice(2) in typed) ? screen.path(installed.file) : name;
     await using store = new CredentialStore(settings, io);
-    const vault = await store.vault();
+    const vault = await store.vault().catch((error: unknown) => {
+      // The failure may name a flag that `install` added, and that the user never typed.
+      if (installed) checks.push(noted("installed flags", `In ${screen.path(installed.file)}. install changes them.`));
+      throw error;
+    });
     for (const { setting, value, name } of settingsInForce(store, vault)) {
       checks.push(noted(setting, `${value}  (${sourceOf(name)})`));
     }
