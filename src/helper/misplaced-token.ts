@@ -7,6 +7,6 @@ const TOKEN_SHAPE =
 /** Hosts, paths and names are printed, recorded and sent to Vault's audit log, so a token must not pass for one. */
 export function refuseToken(value: string, subject: string): void {
   // The CLIs pass hosts in lower case, and these tokens have capitals.
-  if (!TOKEN_SHAPE.test(value) || value === value.toLowerCase()) return;
+  if (value === value.toLowerCase() || !TOKEN_SHAPE.test(value)) return;
   throw new Failure(`${subject} looks like a token, so it was not used.`, "Give a name there, and never a secret.");
 }
