@@ -14,7 +14,7 @@ const { values: options } = parseArgs({ options: { shell: { type: "boolean" } } 
 const paint = (code, text) => (process.stdout.isTTY && !process.env.NO_COLOR ? `\x1b[${code}m${text}\x1b[0m` : text);
 const say = (text) => console.log(`\n${paint("1;36", `# ${text}`)}`);
 
-say("Getting Vault and OpenTofu. The first time, that may take a minute.");
+say("Getting Vault, OpenTofu and the random provider. The first time, that may take a minute.");
 const programs = { vault: await tool("vault"), tofu: await tool("tofu") };
 
 const scratch = scratchFolder();
@@ -61,7 +61,7 @@ function fail(message) {
 function confirmAbsent(secrets) {
   const places = home.leaks(secrets);
   if (places.length > 0) fail(`A token is in ${places}.`);
-  console.log(paint("32", "  ✓ No file under this home holds the token."));
+  console.log(paint("32", "  ✓ No file under this home holds the secret."));
 }
 
 say(`Vault is at ${vault.url}, a private registry at ${registry.host}, and a Keenauth stand-in at ${keenauth.url}.`);
@@ -81,7 +81,6 @@ cwd = home.file("examples/wrapped-token");
 await step("openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:3072 -out ~/key.pem 2>/dev/null", /^$/);
 await step("openssl pkey -in ~/key.pem -pubout -out scim-token-key.pub.pem", /^$/);
 await step("tofu init && tofu apply -auto-approve", /Apply complete/, / complete/);
-await step("grep -c ka_scim_ terraform.tfstate # every Keenauth token begins so", /^0\n$/);
 confirmAbsent(keenauth.minted());
 
 say("The recipient opens the wrap, decrypts with the private key, and uses the token.");
@@ -104,13 +103,34 @@ await step(
 await step(`terraform-credentials-vault reveal --key ~/key.pem < old.enc |\n    ${scim}`, /HTTP 401/);
 confirmAbsent(keenauth.minted());
 
+say("3. Any provider's secret: a password that is in state today moves into Vault.");
+await home.withVendors("random");
+cwd = home.file("examples/moved");
+const adopting = home.read("examples/moved/main.tf");
+home.write("examples/moved/main.tf", 'resource "random_password" "app" { length = 32 }\n');
+await step(
+  "cat main.tf && tofu init >/dev/null && tofu apply -auto-approve",
+  /Apply complete/,
+  /^resource|Apply complete/,
+);
+await step("terraform-credentials-vault scan", /random_password.app/);
+home.write("examples/moved/main.tf", adopting);
+await step("sed -n '/^moved/,$p' main.tf", /sealed_resource/, /./);
+await step("tofu init >/dev/null && tofu apply -auto-approve", /1 changed/, /Warning|Apply complete/);
+await step("vault kv get -field=password secret/apps/app | wc -c", /32/);
+await step("rm terraform.tfstate.backup # the older copy of state", /^$/);
+confirmAbsent([(await vault.read("secret", "apps/app")).password]);
+
+say("4. Nothing is left in plain text, in any state or credentials file under this home.");
+await step("terraform-credentials-vault scan --home ~", /No findings/);
+
 if (options.shell) await openShell();
 say("Done. Everything that the demo made is now removed.");
 process.exit();
 
 /** Starts what the other examples need, and fills in their variables and keys. */
 async function openShell() {
-  say("Starting a service for each of the other examples.");
+  say("Starting a service for each of the other examples, but for those that need AWS.");
   for (const { start: startService } of ISSUERS) {
     const service = await startService({ vault, now: Date.now });
     const [[variable, parent]] = Object.entries(await service.newArgs());

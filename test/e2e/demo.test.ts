@@ -22,7 +22,9 @@ test("the demo runs both halves, and the examples run in its shell", async () =>
   const { status, stdout, stderr } = await done;
   expect(status).toBe(0);
   expect(stderr).toBe("");
-  expect(stdout).toMatch(/tofu login.*HTTP 200.*HTTP 200.*HTTP 401.*Leave with exit(.*Apply complete){3}/s);
+  expect(stdout).toMatch(
+    /tofu login.*HTTP 200.*HTTP 200.*HTTP 401.*random_password.*No findings.*Leave with exit(.*Apply complete){3}/s,
+  );
   await expectCleanedUp(TMPDIR);
 });
 
