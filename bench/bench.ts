@@ -8,8 +8,9 @@ import { benchCommands, benchGet, benchGitAndOci, benchLogins, benchSharedFolder
 import { faraway, heading } from "./measure.ts";
 import { benchAgainstOfficial, benchScale } from "./providers.ts";
 import { benchScan } from "./scan.ts";
+import { benchVendors } from "./vendors.ts";
 
-const PARTS = ["get", "helper", "providers", "far", "growth", "scan"];
+const PARTS = ["get", "helper", "providers", "vendors", "far", "growth", "scan"];
 const { values } = parseArgs({
   options: {
     peer: { type: "string", multiple: true, default: [] },
@@ -43,6 +44,7 @@ const parts = {
     heading("AppRole secret ids with OpenTofu, on loopback");
     await benchAgainstOfficial(vault, vault.env, 11, { footprint: true });
   },
+  vendors: () => benchVendors(vault),
   async far() {
     heading("With Vault 40 ms away");
     const env = { ...vault.env, VAULT_ADDR: await faraway(vault.url, 40) };

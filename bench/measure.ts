@@ -10,7 +10,7 @@ const dropped = new Set();
  * Drops a program from the page cache, once. Linux caches a file that was just written in larger pages than one that
  * is read back from disk, as every user's is, and a program starts sooner from those.
  */
-async function dropFromCache(program) {
+export async function dropFromCache(program) {
   const path = realpathSync(Bun.which(program));
   if (process.platform !== "linux" || dropped.has(path)) return;
   dropped.add(path);

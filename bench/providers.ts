@@ -3,7 +3,7 @@ import { tool } from "../scripts/tools.ts";
 import { Home, hcl } from "../test/support/home.ts";
 import { recipient } from "../test/support/keys.ts";
 import { executable, run, unique } from "../test/support/process.ts";
-import { compare, megabytes, row, timed } from "./measure.ts";
+import { compare, dropFromCache, megabytes, row, timed } from "./measure.ts";
 
 const key = hcl(recipient(3072).pem);
 const SINKS = {
@@ -33,14 +33,14 @@ async function secretIds(vault, env, count, sink) {
 }
 
 /** The most memory that a provider holds during a plan. It is sampled in a run of its own, which is not timed. */
-async function providerMemory({ module }) {
+export async function providerMemory({ module }, program = /./) {
   const { child, done } = module.start(["plan"]);
   let kilobytes = 0;
   while (child.exitCode === null) {
-    const lines = (await run(["ps", "-A", "-o", "ppid=,rss="])).stdout
-      .split("\n")
-      .map((line) => line.trim().split(/\s+/).map(Number));
-    kilobytes = Math.max(kilobytes, ...lines.filter(([parent]) => parent === child.pid).map(([, rss]) => rss));
+    const { stdout } = await run(["ps", "-A", "-o", "ppid=,rss=,args="]);
+    const lines = stdout.split("\n").map((line) => line.trim().split(/\s+/));
+    const providers = lines.filter(([parent, , path]) => Number(parent) === child.pid && program.test(path));
+    kilobytes = Math.max(kilobytes, ...providers.map(([, rss]) => Number(rss)));
   }
   await done;
   return kilobytes * 1024;
@@ -49,6 +49,8 @@ async function providerMemory({ module }) {
 const PEER = "hashicorp/vault";
 
 export async function benchAgainstOfficial(vault, env, rounds, { footprint }) {
+  await dropFromCache(executable("terraform-provider-sealed"));
+  await dropFromCache(await tool("terraform-provider-vault"));
   for (const count of [1, 200]) {
     const [ours, peer] = [await secretIds(vault, env, count, SINKS.encrypted), await secretIds(vault, env, count)];
     const both = (pick) => ({ ours: pick(ours), [PEER]: pick(peer) });
