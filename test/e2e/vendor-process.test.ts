@@ -64,6 +64,8 @@ describe.each(CLIS)("with %s", (cli) => {
 
   test.each([
     ["Ctrl-C", (child) => process.kill(-child.pid, "SIGINT")],
+    ["a closed terminal", (child) => process.kill(-child.pid, "SIGHUP")],
+    ["a cancelled job", (child) => process.kill(-child.pid, "SIGTERM")],
     ["a killed CLI", (child) => child.kill("SIGKILL")],
   ])("%s during a create leaves no child, and the key in state or destroyed", async (_, interrupt) => {
     const module = await home.module(cli, keys(encrypted), { files });

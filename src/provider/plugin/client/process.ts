@@ -36,13 +36,15 @@ export async function startChild(
   const failed = (why: string): Failure =>
     new Failure(`The ${name} provider ${why}.`, "Run init again, and check that its file is for this platform.");
 
+  // In a session of its own, the child survives a closed terminal or a cancelled job, and can finish a create.
+  const detached = environment.platform !== "win32";
   let child: Bun.Subprocess<"ignore", "pipe", "ignore">;
   try {
-    child = Bun.spawn([executable], { env, stdin: "ignore", stderr: "ignore" });
+    child = Bun.spawn([executable], { env, detached, stdin: "ignore", stderr: "ignore" });
   } catch (error) {
     throw failed(`cannot be started (${errorCode(error)})`);
   }
-  if (environment.platform !== "win32") killWithUs(child);
+  if (detached) killWithUs(child);
   const timer = setTimeout(() => child.kill("SIGKILL"), HANDSHAKE_TIMEOUT_MS);
   const [, protocol, network, address = "", certificate = ""] = HANDSHAKE.exec(await firstLine(child.stdout)) ?? [];
   clearTimeout(timer);
@@ -80,9 +82,10 @@ function firstLine(stream: ReadableStream<Uint8Array>): Promise<string> {
  * that only our death closes. Windows ends a process's children by itself.
  */
 function killWithUs(child: Bun.Subprocess): void {
-  const script = 'trap "" INT HUP TERM; read _; kill -9 "$0"';
+  const script = 'read _; kill -9 "$0"';
   const watcher = Bun.spawn(["/bin/sh", "-c", script, String(child.pid)], {
     env: {},
+    detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
   void child.exited.then(() => watcher.kill("SIGKILL"));
