@@ -1,7 +1,8 @@
 // A KV path knows its owner, and a token knows which Vault holds it.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { FAULTS } from "../support/fault-proxy.ts";
 import { Home } from "../support/home.ts";
-import { issuer } from "../support/issuers.ts";
+import { issuer, revokeCommandIn } from "../support/issuers.ts";
 import { unique } from "../support/process.ts";
 import { startVault } from "../support/vault.ts";
 import { useVirtualTime } from "../support/virtual-time.ts";
@@ -186,4 +187,24 @@ test("a token moves on after its mount was deleted", async () => {
   await first.apply({ vault_kv: { path: `${mount}/x` } });
   await vault.api("DELETE", `sys/mounts/${mount}`);
   expect(await first.apply(config)).toMatchObject({ action: "replace", error: "" });
+});
+
+test("a tainted token gets no successor at another Vault", async () => {
+  first.createFirst = false;
+  await first.apply(config);
+  first.current.tainted = true;
+  first.env = otherVault.env;
+  expect((await first.apply(config)).error).toContain(otherVault.url);
+  expect(await first.live()).toEqual([first.state.id]);
+});
+
+test("destroying a deposed token gives no command that revokes its successor", async () => {
+  await first.apply(config);
+  rig.serviceProxy.failWhen(/^DELETE/, FAULTS[403]);
+  await first.apply(config, { replace: true });
+  await rig.heal();
+  const { error, warning } = await first.apply(config);
+  expect(error).toBe("");
+  expect(revokeCommandIn(warning, first.state.id)).toBeUndefined();
+  expect(await first.live()).toEqual([first.state.id]);
 });

@@ -251,7 +251,7 @@ describe.each(ISSUERS)("$type", (entry) => {
     expect(await space.works(await space.inKv())).toBe(true);
     const [stray] = await space.strays();
     expect(revokeCommandIn((await space.plan(config)).warning, stray), "at plan").toBeDefined();
-    expect(revokeCommandIn((await space.destroy()).warning, stray), "at destroy").toBeDefined();
+    expect((await space.destroy()).warning, "at destroy").toContain(`another token, ${stray} `);
     const { error, warning } = await space.apply(config);
     expect(error).toBe("");
     expect(revokeCommandIn((await space.plan(config)).warning, stray), "under a newer token").toBeDefined();

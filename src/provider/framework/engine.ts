@@ -91,7 +91,7 @@ export class Engine<Context = unknown> {
     json: Record<string, unknown>,
     decode: (json: Record<string, unknown>) => Values,
   ): Promise<Outcome> {
-    return this.#run("load", type, NOTHING, async ({ schemaVersion, migrate, onLoad }, { context }) => {
+    return this.#run("load", type, NOTHING, async ({ attributes, schemaVersion, migrate, onLoad }, { context }) => {
       if (version > schemaVersion) {
         throw new Failure(
           `Its state has schema version ${version}, which a newer provider wrote, and this one reads up to ${schemaVersion}.`,
@@ -99,7 +99,7 @@ export class Engine<Context = unknown> {
         );
       }
       const state = decode(version < schemaVersion && migrate ? migrate(json) : json);
-      onLoad?.(state, context);
+      onLoad?.(resolve(attributes, state), context);
       return { state, privateState: {} };
     });
   }

@@ -1,6 +1,7 @@
 import type { Environment } from "../../core/environment.ts";
 import type { Values } from "../framework/values.ts";
 import { readDataFile, removeDataFile, writeDataFile } from "./data-folder.ts";
+import { type KvRecord, recordIn } from "./sinks/kv/place.ts";
 
 const noteName = (writtenAt: string): string => `replacing-${writtenAt.replace(/\D/g, "")}`;
 
@@ -14,12 +15,19 @@ const noteName = (writtenAt: string): string => `replacing-${writtenAt.replace(/
 export class HeldTokens {
   readonly #serials = new Set<unknown>();
   readonly #writeTimes = new Set<unknown>();
+  readonly #records = new Map<string, KvRecord>();
 
   constructor(private readonly environment: Environment) {}
 
   add(state: Values): void {
     this.#serials.add(state.serial);
     this.#writeTimes.add(state.vault_kv_written_at);
+    const record = recordIn(state);
+    if (record) this.#records.set(record.path, record);
+  }
+
+  recordAt(path: string): KvRecord | undefined {
+    return this.#records.get(path);
   }
 
   hasSerial(serial: number): boolean {

@@ -31,13 +31,15 @@ export async function planKv(plan: KvPlan, operation: Operation<Context>): Promi
   const { context } = operation;
   const target = planned.vault_kv;
   if (!isValues(target) || typeof target.path !== "string") return;
+  // A tainted token is replaced by one plan, which is told nothing of it. But this process has loaded its state.
+  const old = predecessor ? predecessor.kv : context.held.recordAt(target.path);
   try {
     await context.plannedPaths.add({ path: target.path, counts: !predecessor, writes }, context);
-    if (writes) await checkWrite(target.path, target, plan, operation);
+    if (writes) await checkWrite(target.path, target, { ...plan, old }, operation);
   } catch (error) {
     // This same apply may create the mount or the policy that a new token needs. But a token that works may be
     // revoked before its successor is made, so a replacement must be sure now.
-    const refuses = error instanceof Refusal || (predecessor && !failedWith(error, "not-yet-known"));
+    const refuses = error instanceof Refusal || ((predecessor || old) && writes && !failedWith(error, "not-yet-known"));
     if (!refuses) return;
     const { problem, cure } = asFailure(error);
     throw new AttributeFailure("vault_kv", problem, `${cure} To destroy, run \`destroy -refresh=false\`.`);
@@ -47,10 +49,9 @@ export async function planKv(plan: KvPlan, operation: Operation<Context>): Promi
 async function checkWrite(
   text: string,
   { owner = null }: Values,
-  { planned, predecessor, claimant }: KvPlan,
+  { planned, predecessor, claimant, old }: KvPlan & { old?: KvRecord },
   { context, diagnostics }: Operation<Context>,
 ): Promise<void> {
-  const old = predecessor?.kv;
   if (old) await requireSameVault(old, text, context);
   const place = await findPlace(context, text);
   const metadata = await readMetadata(place.vault, place.path);

@@ -81,7 +81,7 @@ export class KvSink implements Sink {
     await this.operation.context.held.forgetReplacement(record.writtenAt ?? "");
     const { place, metadata } = await readRecorded(this.operation.context, record);
     if (ownVersion(metadata, record)) await destroyVersion(place.vault, place.path, record.version);
-    for (const { summary, detail } of await nameStrays(place.path, metadata, this.#writer)) {
+    for (const { summary, detail } of await nameStrays(place.path, metadata, this.#writer, record.version)) {
       this.operation.diagnostics.warn(summary, detail);
     }
   }

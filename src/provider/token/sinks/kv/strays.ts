@@ -22,17 +22,29 @@ export function otherTokens(metadata: Metadata, { claimant, context }: Writer): 
 }
 
 /** A provider sees one instance, and another state may hold such a token. So it is named and never revoked. */
-export async function nameStrays(path: KvPath, metadata: Metadata, writer: Writer): Promise<Warning[]> {
+export async function nameStrays(
+  path: KvPath,
+  metadata: Metadata,
+  writer: Writer,
+  /** The version of a token that is being destroyed. */
+  destroyed = Number.POSITIVE_INFINITY,
+): Promise<Warning[]> {
   const warnings: Warning[] = [];
   for (const [claim, status] of await otherTokens(metadata, writer)) {
     const readable = claim.type === writer.claimant.type && metadata.versions.get(claim.version)?.live;
     if (status === "dead" || (status === "unknown" && !readable)) continue;
-    warnings.push({
-      summary: `${path} has had another token, ${claim.id} of ${claim.created_at}`,
-      detail:
-        `It ${status === "valid" ? "is" : "may be"} still valid. An apply that was killed leaves such a token. ` +
-        `Unless a state holds it or this apply replaces it, ${await writer.claimant.revokeAdvice(claim, path)}`,
-    });
+    const summary = `${path} has had another token, ${claim.id} of ${claim.created_at}`;
+    // A destroy cannot see its own successor's state, and must not have that token revoked.
+    if (claim.version > destroyed) {
+      const detail =
+        "It is newer, and stays. That is right if it has replaced this one. If not, the next plan says how to revoke it.";
+      warnings.push({ summary, detail });
+      continue;
+    }
+    const detail =
+      `It ${status === "valid" ? "is" : "may be"} still valid. An apply that was killed leaves such a token. ` +
+      `Unless a state holds it or this apply replaces it, ${await writer.claimant.revokeAdvice(claim, path)}`;
+    warnings.push({ summary, detail });
   }
   return warnings;
 }
