@@ -2,7 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { UNKNOWN } from "../../src/provider/framework/values.ts";
 import { sealed } from "../../src/provider/sealed/provider.ts";
 import { FAULTS } from "../support/fault-proxy.ts";
 import { FICKLE, MISBEHAVIOURS, startFickle } from "../support/fickle/cloud.ts";
@@ -160,6 +161,7 @@ test("a change to a delivered attribute that is no secret replaces the resource"
   await key.space.apply(key.config({ note: "a" }, { fields }));
   expect((await key.space.apply(key.config({ note: "b" }, { fields }))).action).toBe("replace");
   expect((await key.inKv()).note).toBe("b");
+  expect((await key.space.plan(key.config({ note: UNKNOWN }, { fields }))).action).toBe("replace");
 });
 
 test("a live version is written over only under its named owner", async () => {
@@ -198,6 +200,37 @@ test("under other settings a key is never taken for gone, and a new credential i
   space.settings = { providers: { fickle: { account: "first", token: "renewed" } } };
   cloud.keys.delete(space.state.id);
   expect(await space.plan(config())).toMatchObject({ action: "create", error: "" });
+});
+
+test("a destroy without a refresh names a key that it does not find, and believes that from its own Vault alone", async () => {
+  const [key, otherVault] = [newKey(), await startVault({ tls: false })];
+  onTestFinished(otherVault.stop);
+  await key.space.apply(key.config());
+  const { id } = key.space.state;
+  cloud.keys.delete(id);
+  key.space.env = otherVault.env;
+  expect((await key.space.destroy({ refresh: false })).error).toContain(otherVault.url);
+  key.space.env = {};
+  expect(await key.space.destroy({ refresh: false })).toMatchObject({
+    error: "",
+    warning: expect.stringContaining(`${id} is gone`),
+  });
+});
+
+test("a tainted key without an owner is replaced", async () => {
+  const key = newKey({ owner: null, createFirst: false });
+  await key.space.apply(key.config());
+  key.space.current.tainted = true;
+  await expectSettled(key, key.config());
+});
+
+test("no new secret is made for a path that would refuse it", async () => {
+  const key = newKey();
+  await key.space.apply(key.config());
+  const { secret } = await key.inKv();
+  await vault.write("secret", key.space.kvKey, { secret, added: "by hand" });
+  expect((await key.space.apply(key.config({ generation: 2 }))).error).toContain("no provider wrote");
+  expect(cloud.works(secret)).toBe(true);
 });
 
 test("a key that a killed CLI left in KV is named until its version is destroyed", async () => {

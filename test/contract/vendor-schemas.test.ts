@@ -97,6 +97,17 @@ describe.each(["list", "set"])("a %s of blocks", (nesting) => {
     expect(propose(fields, filled, config).user.toSorted((a, b) => a.uid - b.uid)).toEqual(filled.user);
   });
 
+  test("takes the same secret for two blocks", () => {
+    const { config } = configure(
+      { user: [{ name: "u1" }, { name: "u2" }] },
+      { user: [{ password: "a" }, { password: "a" }] },
+    );
+    expect(config.user).toMatchObject([
+      { name: "u1", password: "a" },
+      { name: "u2", password: "a" },
+    ]);
+  });
+
   test("may be one object or unknown, and is checked as the CLI would", () => {
     expect(configure({ user: { name: "u" } }, { user: { password: "a" } }).config.user).toHaveLength(1);
     expect(configure({ user: UNKNOWN }, null).config.user).toBe(UNKNOWN);

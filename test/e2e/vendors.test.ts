@@ -1,4 +1,5 @@
 // sealed_resource with the vendors' real providers.
+import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { CLIS, CREATE_FIRST, Home, hcl, requireVendors, resourceBlock } from "../support/home.ts";
 import { recipient } from "../support/keys.ts";
@@ -159,6 +160,15 @@ describe.each(CLIS)("with %s", (cli) => {
         { type: "vault_generic_secret", arguments: { path: "a", data_json: "s3cret" } },
         /data_json is a secret.*arguments_wo/,
       ],
+      [
+        {
+          type: "vault_generic_secret",
+          arguments: { path: "a" },
+          arguments_wo: { data_json: "{}" },
+          fields: { a: "data_json" },
+        },
+        /not the vendor's to deliver/,
+      ],
       [{ type: "vault_token" }, /no settings for vault.*vault = \{\}/],
     ];
     const blocks = cases.map(([args], n) =>
@@ -258,6 +268,7 @@ describe.each(CLIS)("with %s", (cli) => {
 
     const plan = await module.set(adopting()).plan();
     expect(plan.text).toMatch(/0 to add, 1 to change, 0 to destroy.*Older copies of state still hold.*-replace/);
+    expect((await module.plan(`-replace=${TYPE}.test`)).text).toContain("1 to add, 0 to change, 1 to destroy");
     const readOnly = await vault.tokenFor('path "secret/metadata/*" { capabilities = ["read"] }');
     const failed = await module.start(["apply", "-auto-approve"], { env: { VAULT_TOKEN: readOnly } }).done;
     expect(failed).toMatchObject({ status: 1, text: expect.stringContaining("policy lacks") });
@@ -285,4 +296,64 @@ describe.each(CLIS)("with %s", (cli) => {
       "the requirement must stay until the destroy is done",
     );
   });
+});
+
+describe("arguments_wo", () => {
+  const vaultSettings = settings({ vault: { skip_child_token: true } });
+
+  test("a new version reaches a vendor that would adopt a value in the place of a null", async () => {
+    const { open } = await setUp("tls");
+    const args = { validity_period_hours: 1, allowed_uses: ["digital_signature"] };
+    const certificate = ({ privatePem }, version) =>
+      sealed({
+        type: "tls_self_signed_cert",
+        arguments: args,
+        arguments_wo: { private_key_pem: privatePem },
+        arguments_wo_version: version,
+      });
+    const module = await open("tofu", certificate(key, 1));
+    await module.apply();
+    const next = recipient();
+    await module.set(certificate(next, 2)).apply();
+    expect(new X509Certificate(attributesOf(module).cert_pem).checkPrivateKey(next.privateKey)).toBe(true);
+  });
+
+  test("an added argument is sent, and a removed one stays out of state", async () => {
+    const { home, open } = await setUp("vault");
+    const name = unique("entity");
+    home.env.TF_VAR_secret = unique("s3cret-");
+    const entity = (more) => `${vaultSettings}variable "secret" { ephemeral = true }
+      ${sealed({ type: "vault_identity_entity", arguments: { name } }, `arguments_wo = { policies = ["hidden-policy"], ${more} }`)}`;
+    const module = await open("tofu", entity(""));
+    await module.apply();
+    await module.set(entity("metadata = { k = var.secret }")).apply();
+    expect((await vault.api("GET", `identity/entity/name/${name}`)).data.metadata).toEqual({
+      k: home.env.TF_VAR_secret,
+    });
+    await module.set(entity("")).apply();
+    expect((await module.plan()).status).toBe(0);
+    expect(home.leaks([home.env.TF_VAR_secret])).toEqual([]);
+  });
+
+  test("a short value is not mistaken in the SDK's private state, and a mere copy needs no sink", async () => {
+    const { open, vault_kv, inKv } = await setUp("vault");
+    const data = { replicas: "1", password: unique("p") };
+    const args = {
+      type: "vault_generic_secret",
+      arguments: { path: vault_kv.path },
+      arguments_wo: { data_json: JSON.stringify(data) },
+    };
+    const module = await open("tofu", vaultSettings + sealed(args));
+    expect((await module.apply()).text).not.toContain("Warning");
+    expect(await inKv()).toEqual(data);
+  });
+});
+
+test.each([
+  ["a number", { type: "random_integer", arguments: { min: 100_000, max: 900_000 }, secrets: ["result"] }],
+  ["bytes in another encoding", { type: "random_id", arguments: { byte_length: 16 }, secrets: ["hex"] }],
+])("a secret that state would repeat as %s is refused", async (_, args) => {
+  const { open, vault_kv } = await setUp("random");
+  const module = await open("tofu", sealed({ ...args, vault_kv }));
+  expect((await module.run("apply", "-auto-approve")).text).toMatch(/a secret in.*so it was revoked/);
 });
