@@ -3,13 +3,12 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { tool } from "../../scripts/tools.ts";
 import { Dynamic, mapValues, UNKNOWN } from "../../src/provider/framework/values.ts";
 import { PluginClient } from "../../src/provider/plugin/client/client.ts";
+import { objectType } from "../../src/provider/plugin/client/fields.ts";
 import { decodeValue, encodeValue } from "../../src/provider/plugin/codec.ts";
 import { overlay, requireComplete, toConfig } from "../../src/provider/vendor/arguments.ts";
 import { nameOf, namesWhere, typeWithout, valuesOf, without } from "../../src/provider/vendor/hidden.ts";
 import { propose, withConfigured } from "../../src/provider/vendor/proposal.ts";
 import { Home } from "../support/home.ts";
-
-const typeOf = (fields) => ["object", mapValues(fields, ({ type }) => type)];
 
 function valueOfType(type, text) {
   if (typeof type === "string")
@@ -44,7 +43,7 @@ test.each([
     const secrets = new Set(namesWhere(fields, ({ sensitive }) => sensitive));
     if (secrets.size === 0) continue;
     checked.push(resource);
-    const [type, state] = [typeOf(fields), fill(fields)];
+    const [type, state] = [objectType(fields), fill(fields)];
     expect(decodeValue(type, encodeValue(state)), resource).toEqual(state);
 
     const visible = new Dynamic(typeWithout(type, secrets), without(state, type, secrets));
@@ -65,8 +64,8 @@ describe.each(["list", "set"])("a %s of blocks", (nesting) => {
     uid: { type: "number", computed: true },
   };
   const nested = { nesting, fields: user, block: { minItems: 1, maxItems: 2 } };
-  const fields = { user: { type: [nesting, typeOf(user)], optional: true, nested } };
-  const type = typeOf(fields);
+  const fields = { user: { type: [nesting, objectType(user)], optional: true, nested } };
+  const type = objectType(fields);
   const prior = { user: [1, 2].map((uid) => ({ name: `u${uid}`, password: null, uid })) };
 
   function configure(open, secret) {

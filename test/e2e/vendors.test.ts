@@ -1,6 +1,7 @@
 // sealed_resource with the vendors' real providers.
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { FAULTS, startProxy } from "../support/fault-proxy.ts";
 import { CLIS, CREATE_FIRST, Home, hcl, requireVendors, resourceBlock } from "../support/home.ts";
 import { recipient } from "../support/keys.ts";
 import { unique } from "../support/process.ts";
@@ -280,6 +281,45 @@ describe.each(CLIS)("with %s", (cli) => {
     expect(places).toEqual(["terraform.tfstate.backup"]);
   });
 
+  test("a moved resource that is tainted is replaced, and one whose KV write lost its reply is adopted by the next apply", async () => {
+    const { home, open, vault_kv, inKv } = await setUp("vault");
+    const proxy = await startProxy(vault.url);
+    onTestFinished(proxy.stop);
+    const names = { tainted: unique("client"), sound: unique("client") };
+    const native = `provider "vault" { skip_child_token = true }
+      resource "vault_identity_oidc_client" "old" {\nfor_each = ${hcl(names)}\nname = each.value\n}`;
+    const module = await open(cli, native);
+    await module.apply();
+    await module.must("taint", 'vault_identity_oidc_client.old["tainted"]');
+    const real = async (name) => (await vault.api("GET", `identity/oidc/client/${name}`)).data.client_secret;
+    const before = { tainted: await real(names.tainted), sound: await real(names.sound) };
+
+    module.set(`provider "sealed" {
+        providers = { vault = { skip_child_token = true } }
+        vault     = { address = "${proxy.url}" }
+      }
+      moved {\nfrom = vault_identity_oidc_client.old\nto = ${TYPE}.new\n}
+      resource "${TYPE}" "new" {
+        for_each  = ${hcl(names)}
+        type      = "vault_identity_oidc_client"
+        arguments = { name = each.value }
+        vault_kv  = { path = each.key == "sound" ? "${vault_kv.path}" : "${vault_kv.path}-2" }
+      }`);
+    await module.must("init");
+    proxy.failWhen(new RegExp(`^POST .*/data/${vault_kv.path.split("/")[1]}$`), async (call) => {
+      await call.forward();
+      proxy.failWhen(new RegExp(`/${vault_kv.path.split("/")[1]}$`), FAULTS[403]);
+      call.answer(504, "");
+    });
+    expect((await module.run("apply", "-auto-approve")).status).toBe(1);
+    await proxy.heal();
+    await module.apply();
+    expect(await real(names.tainted)).not.toBe(before.tainted);
+    expect((await inKv()).client_secret).toBe(before.sound);
+    expect(await module.plan()).toMatchObject({ status: 0, text: expect.not.stringContaining("Warning") });
+    expect(home.leaks(Object.values(before)).filter((name) => !name.endsWith(".backup"))).toEqual([]);
+  });
+
   test("-chdir, TF_DATA_DIR and the plugin cache are followed, and a pruned requirement is named", async () => {
     const { home, vault_kv, inKv } = await setUp("random");
     home.write("cache/.keep", "");
@@ -333,6 +373,18 @@ describe("arguments_wo", () => {
     await module.set(entity("")).apply();
     expect((await module.plan()).status).toBe(0);
     expect(home.leaks([home.env.TF_VAR_secret])).toEqual([]);
+  });
+
+  test("a value that is unknown at plan may turn out empty", async () => {
+    const { open } = await setUp("vault");
+    const late = 'arguments_wo = { policies = ["hidden-policy"], metadata = terraform_data.late.output.none }';
+    const entity = sealed({ type: "vault_identity_entity", arguments: { name: unique("entity") } }, late);
+    const module = await open(
+      "tofu",
+      `${vaultSettings}resource "terraform_data" "late" { input = { none = {} } }\n${entity}`,
+    );
+    await module.apply();
+    expect((await module.plan()).status).toBe(0);
   });
 
   test("a short value is not mistaken in the SDK's private state, and a mere copy needs no sink", async () => {

@@ -38,9 +38,9 @@ export class Delivery {
     await unlessStopping(this.operation.stopping, () => Promise.all(this.#sinks.map((sink) => sink.check())));
   }
 
-  /** Gives the token's state, with a serial and what each sink records. If one sink fails, the others are emptied. */
+  /** Gives the token's state, which must have its serial, with what each sink records. If one sink fails, the others are emptied. */
   async deliver(payload: Payload, token: Values): Promise<Values> {
-    const state = { serial: newSerial(), ...token };
+    const state = { ...token };
     this.operation.context.held.add(state);
     try {
       for (const sink of this.#sinks) {

@@ -17,8 +17,9 @@ import {
   type DynamicValue,
   Provider as Provider6,
 } from "../gen/tfplugin6_pb.ts";
+import type { Schema } from "./fields.ts";
 import { type Child, startChild } from "./process.ts";
-import { decodeSchema, type Schema } from "./schema.ts";
+import { decodeSchema } from "./schema.ts";
 
 /** The CLI kills us 2 s after it has asked us to end. */
 const EXIT_TIMEOUT_MS = 1000;
@@ -140,8 +141,8 @@ export class PluginClient {
     return reportOf(await this.#call(`validate ${name}`, this.#calls.validateResourceConfig(request)));
   }
 
-  async upgrade(resource: ResourceType, version: number, json: unknown): Promise<Report & { state: Values | null }> {
-    const rawState = { json: Buffer.from(JSON.stringify(json)) };
+  async upgrade(resource: ResourceType, version: number, json: string): Promise<Report & { state: Values | null }> {
+    const rawState = { json: Buffer.from(json) };
     const request = { typeName: resource.name, version: BigInt(version), rawState };
     const reply = await this.#call(`load ${resource.name}`, this.#calls.upgradeResourceState(request));
     return { ...reportOf(reply), state: stateOf(resource, reply.upgradedState) };

@@ -1,43 +1,15 @@
-// A vendor's schema as plain data.
+// Reads a vendor's schema off the wire.
 import { fromBinary } from "@bufbuild/protobuf";
-import { mapValues, type Type } from "../../framework/values.ts";
+import type { Type } from "../../framework/values.ts";
 import * as v5 from "../gen/tfplugin5_pb.ts";
 import * as v6 from "../gen/tfplugin6_pb.ts";
-
-/** An attribute or a nested block. */
-export interface Field {
-  type: Type;
-  required?: boolean;
-  optional?: boolean;
-  computed?: boolean;
-  sensitive?: boolean;
-  writeOnly?: boolean;
-  nested?: Nested;
-}
-
-export type Fields = Record<string, Field>;
-
-export interface Nested {
-  nesting: "single" | "list" | "set" | "map";
-  fields: Fields;
-  /** Set for a block, which unlike an attribute is empty and not null when it is left out. */
-  block?: { minItems: number; maxItems: number };
-}
-
-export interface Schema {
-  version: number;
-  fields: Fields;
-}
+import { type Field, type Fields, type Nested, objectType, type Schema } from "./fields.ts";
 
 const NESTINGS: Partial<Record<v6.Schema_Nesting, Nested["nesting"]>> = {
   [v6.Schema_Nesting.LIST]: "list",
   [v6.Schema_Nesting.SET]: "set",
   [v6.Schema_Nesting.MAP]: "map",
 };
-
-function objectType(fields: Fields): Type {
-  return ["object", mapValues(fields, ({ type }) => type)];
-}
 
 export function decodeSchema(protocol: 5 | 6, bytes: Uint8Array): Schema {
   const { version, block } = protocol === 5 ? fromBinary(v5.SchemaSchema, bytes) : fromBinary(v6.SchemaSchema, bytes);

@@ -31,7 +31,7 @@ export async function writeVersion(
   dead: number[],
 ): Promise<Version> {
   const claim = { ...token, version: before.current + 1, until: new Date(before.now + CLAIM_MS).toISOString() };
-  // Vault's time is cut to the second, and was rounded up.
+  // `before.now` may be up to a second ahead of Vault's clock, whose reply gives only whole seconds.
   const lapsesAt = performance.now() + CLAIM_MS + 1000;
   let sent = false;
   try {
