@@ -277,6 +277,15 @@ describe("docker-credential-vault", () => {
 });
 
 describe("the links", () => {
+  test("a program that has taken a link's place is left alone", async () => {
+    rmSync(home.file("bin/git-credential-vault"));
+    home.write("bin/git-credential-vault", "another program");
+    for (const command of ["install", "uninstall"]) {
+      expect((await home.helper([command])).status, command).toBe(0);
+      expect(home.read("bin/git-credential-vault"), command).toBe("another program");
+    }
+  });
+
   test("are kept by a later install, and removed by uninstall", async () => {
     expect((await home.helper(["install"])).stdout).toMatch(/Kept +link +~\/bin\/git-credential-vault/);
     expect((await home.helper(["uninstall"])).stdout).toContain('"helper = vault" from ~/.gitconfig');
