@@ -243,6 +243,7 @@ test("no token is replaced, and no clean-up skipped, on a stale standby's word",
   const stale = (call) => (call.headers["x-vault-wrap-ttl"] ? call.pass() : call.answer(404, '{"errors":[]}'));
   rig.vaultProxy.failWhen(/^GET .*metadata/, stale);
   expect(await space.plan(config)).toMatchObject({ action: "none", warning: "" });
+  expect((await space.apply(config, { replace: true })).error).toBe("");
   await space.destroy();
   expect(await space.inKv()).toBeUndefined();
 });

@@ -55,7 +55,13 @@ export class KvSink implements Sink {
       ...(payload instanceof Secret ? { [this.#target.field]: payload } : payload),
     };
     const claim = this.#claimFor(state);
-    const written = await writeVersion(place, await this.#readFree(place, lifetime), data, claim, this.#deadSerials);
+    const written = await writeVersion(
+      place,
+      await this.#readFree(place, lifetime, { fresh: true }),
+      data,
+      claim,
+      this.#deadSerials,
+    );
     if (secondsKept(written) < secondsNeeded(lifetime, this.args)) {
       this.operation.diagnostics.warn(
         `Readers of ${place.path} will lose this token at ${timestamp(Date.parse(written.deletesAt ?? ""))}`,
@@ -86,8 +92,8 @@ export class KvSink implements Sink {
     }
   }
 
-  async #readFree(place: Place, lifetime: Lifetime): Promise<Metadata> {
-    const metadata = await readMetadata(place.vault, place.path);
+  async #readFree(place: Place, lifetime: Lifetime, { fresh = false } = {}): Promise<Metadata> {
+    const metadata = await readMetadata(place.vault, place.path, { fresh });
     const current = metadata.versions.get(metadata.current);
     if (current?.live) await this.operation.context.held.recallReplacement(current.writtenAt);
     await requireFree(place.path, metadata, this.#writer);
