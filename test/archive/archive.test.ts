@@ -1,12 +1,12 @@
 // A user's whole path through one release archive, in order. docs/releases.md says how to run it.
-import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { unzipSync } from "fflate";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { version } from "../../package.json";
-import { tool } from "../../scripts/tools.ts";
+import { tool, VERSIONS } from "../../scripts/tools.ts";
 import { shellWord } from "../../src/core/text.ts";
-import { Home, Module, resourceBlock } from "../support/home.ts";
+import { Home, hcl, Module, requireVendors, resourceBlock } from "../support/home.ts";
 import { recipient } from "../support/keys.ts";
 import { mustRun, run } from "../support/process.ts";
 import { startVault } from "../support/vault.ts";
@@ -21,7 +21,7 @@ const windows = platform.startsWith("windows");
 const suffix = windows ? ".exe" : "";
 
 const key = recipient();
-let vault, home, module;
+let vault, home;
 
 beforeAll(async () => {
   vault = await startVault();
@@ -125,27 +125,39 @@ test("the git and OCI names", async () => {
   expect(JSON.parse(await oci("get", "oci.test"))).toMatchObject({ Username: "ann", Secret: "for-oci" });
 });
 
-/** Where OpenTofu is built for another platform than the archive, this offers it the installed provider as its own. */
-async function bridgeProvider(tofu) {
-  const own = JSON.parse((await mustRun([tofu, "version", "-json"], { env: home.env })).stdout).platform;
-  if (own === platform && launcher.length === 0) return;
+const copyTo = (path, from) => home.write(path, readFileSync(from), 0o755);
+
+/**
+ * A module for OpenTofu, with hashicorp/random beside the installed providers. If OpenTofu is built for another
+ * platform than the archive, a mirror offers it the installed `sealed` provider as one of its own.
+ */
+async function openModule() {
+  const opened = new Module(home, await tool("tofu"), { trace: false });
+  const own = JSON.parse((await mustRun([opened.program, "version", "-json"], { env: home.env })).stdout).platform;
+  const native = own === platform && launcher.length === 0;
+  const plugins = native ? relative(home.path, dirname(installed(HELPER + suffix))) : "mirror";
+  const random = await tool("terraform-provider-random");
+  const vendorFolder = `registry.opentofu.org/hashicorp/random/${VERSIONS["terraform-provider-random"]}/${own}`;
+  copyTo(join(plugins, vendorFolder, basename(random)), random);
+  if (native) return opened;
+
   const provider = installed(`${platform}/terraform-provider-sealed_v${version}${suffix}`);
   const folder = `mirror/terraform.local/local/sealed/${version}/${own}`;
   if (launcher.length > 0) {
     const script = `#!/bin/sh\nexec ${[...launcher, provider].map(shellWord).join(" ")}\n`;
     home.write(`${folder}/terraform-provider-sealed_v${version}`, script, 0o755);
   } else {
-    copyFileSync(provider, home.write(`${folder}/${basename(provider)}`, ""));
+    copyTo(`${folder}/${basename(provider)}`, provider);
   }
-  const mirror = `provider_installation {\n  filesystem_mirror {\n    path = ${JSON.stringify(home.file("mirror"))}\n  }\n}\n`;
-  module.env.TF_CLI_CONFIG_FILE = home.write("mirror.tfrc", mirror);
+  const mirror = `provider_installation {\n  filesystem_mirror {\n    path = ${hcl(home.file("mirror"))}\n  }\n}\n`;
+  opened.env.TF_CLI_CONFIG_FILE = home.write("mirror.tfrc", mirror);
+  return opened;
 }
 
 const reveal = (ciphertext) => output(helper(["reveal", `--key=${key.keyFile}`], ciphertext));
 
 test("a secret id is made, kept, revealed and revoked", async () => {
-  module = new Module(home, await tool("tofu"), { trace: false });
-  await bridgeProvider(module.program);
+  const module = await openModule();
   module.set(resourceBlock("sealed_approle_secret_id", { role_name: "app", public_key: key.pem }));
   await module.must("init");
   await module.apply();
@@ -156,6 +168,20 @@ test("a secret id is made, kept, revealed and revoked", async () => {
   expect(await lookUp()).toBeDefined();
   await module.destroy();
   expect(await lookUp()).toBeUndefined();
+});
+
+test("a vendor's password is made, kept out of state, revealed and destroyed", async () => {
+  const module = await openModule();
+  module.write("vendors_override.tf", requireVendors("random"));
+  const args = { type: "random_password", arguments: { length: 24, special: false }, public_key: key.pem };
+  await module.set(resourceBlock("sealed_resource", args)).must("init");
+  await module.apply();
+  expect((await module.plan()).status, "a second plan").toBe(0);
+  const { result } = JSON.parse(await reveal(module.attributes("sealed_resource").encrypted_token));
+  expect(result).toMatch(/^\w{24}$/);
+  expect(JSON.stringify(module.state())).not.toContain(result);
+  await module.destroy();
+  expect(module.state().resources).toEqual([]);
 });
 
 test("uninstall, run from the installed copy, leaves nothing that the CLIs would use", async () => {
