@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { unzipSync, zipSync } from "fflate";
 import { beforeAll, describe, expect, test } from "vitest";
 import { Home } from "../support/home.ts";
-import { HELPER, runInTerminal } from "../support/process.ts";
+import { HELPER, mustRun, runInTerminal } from "../support/process.ts";
 import { plant, resource, scan, shownIn, stateOf } from "../support/scan.ts";
 
 const secret = plant();
@@ -117,6 +117,28 @@ describe("a file is unread, and the status is 1, if it", () => {
     const home = new Home();
     home.write("pulled.tfstate", "");
     expect(await scan(home, [])).toMatchObject({ status: 1, unread: [{ file: "pulled.tfstate" }] });
+  });
+
+  test("has the name of state, but is a broken link or a pipe", async () => {
+    const home = new Home();
+    symlinkSync("nowhere", home.file("broken.tfstate"));
+    symlinkSync("loop.tfstate", home.file("loop.tfstate"));
+    await mustRun(["mkfifo", home.file("pipe.tfstate"), home.file("other-pipe")], { env: home.env });
+    const { unread, status } = await scan(home, []);
+    expect(unread.map(({ file }) => file)).toEqual(["broken.tfstate", "loop.tfstate", "pipe.tfstate"]);
+    expect(status).toBe(1);
+  });
+
+  test("is JSON below a wrapper's log line", async () => {
+    const home = new Home();
+    home.write("state.json", `[command]/usr/bin/terraform state pull\n${STATE}`);
+    expect(await scan(home, [])).toMatchObject({ status: 1, unread: [{ file: "state.json" }] });
+  });
+
+  test("is named after a folder whose search passed over it", async () => {
+    const home = new Home();
+    home.write("plan.json", "");
+    expect(await scan(home, [".", "plan.json"])).toMatchObject({ status: 1, unread: [{ file: "plan.json" }] });
   });
 
   test("is too large, missing, of another kind, or empty input", async () => {

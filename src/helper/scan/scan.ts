@@ -39,8 +39,8 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
   const seen = new Set<string>();
   for (const { file, read } of sources) {
     if (seen.has(resolve(file))) continue;
-    seen.add(resolve(file));
-    await pause(`Reading file ${seen.size}`);
+    const step = `Reading file ${seen.size + 1}`;
+    await pause(step);
     try {
       const content = await read();
       if (!content) continue;
@@ -48,8 +48,7 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
       fileCures.set(file, content.cure);
       for (const [index, item] of content.items.entries()) {
         inventory.add(item);
-        if ((index + 1) % ITEMS_PER_PAUSE === 0)
-          await pause(`Reading file ${seen.size}: ${percent(index / content.items.length)}`);
+        if ((index + 1) % ITEMS_PER_PAUSE === 0) await pause(`${step}: ${percent(index / content.items.length)}`);
       }
       if (content.note) result.notes.push({ file, note: content.note });
       if (content.encrypted) result.encrypted.push(file);
@@ -58,6 +57,8 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
       inventory.beginFile(file);
       result.unread.push({ file, reason: whyUnread(error) });
     }
+    // A file that the search of a folder passed over is still read if a later PATH names it.
+    seen.add(resolve(file));
   }
 
   const finder = new Finder(inventory);

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { errorCode, Failure } from "../../../core/failure.ts";
 import { readUpTo, shownPath } from "../../../core/files.ts";
 import { isObject, parseJson } from "../../../core/text.ts";
@@ -21,6 +21,8 @@ const PLAN_HEAD = /^PK.{28}(?:tfplan|tfstate|tfconfig\/|\.terraform\.lock\.hcl)/
 /** The first keys of each JSON format, as the CLIs write them and as sorted. */
 const JSON_HEAD =
   /(?:"version":\s*\d+|"format_version":\s*"[\d.]+"),\s*"(?:terraform_version|serial)"|"(?:lineage|encrypted_data)":\s*"|"key_provider\.|"(?:check_results|provider_config|root_module|planned_values|resource_changes)":|"backend":\s*\{\s*"(?:type|config)"/;
+/** State or `show -json` below a line that a wrapper of the CLI printed. */
+const JSON_AFTER_LOG = /\n\{\s*"(?:format_)?version":\s*[\d."]+,\s*"terraform_version"/;
 
 /** The files to read for one PATH: stdin, the file itself, or the state and plans under a folder. */
 export function* sourcesAt(path: string, io: Io): Generator<Source> {
@@ -49,19 +51,33 @@ function* sourcesUnder(folder: string): Generator<Source> {
     try {
       if (entry.isDirectory()) {
         if (entry.name !== ".git") yield* sourcesUnder(path);
+      } else if (TELLING_NAME.test(path)) {
+        yield { file: path, read: () => readByName(path) };
       } else if (entry.isFile() || statSync(path, { throwIfNoEntry: false })?.isFile()) {
-        const read = async (): Promise<Content | undefined> => {
-          // The CLIs leave this file empty when they move its state to a backend.
-          if (entry.name === "terraform.tfstate" && statSync(path).size === 0) return { items: [] };
-          if (TELLING_NAME.test(path)) return (await readFile(path)) ?? unrecognised();
-          return looksLikeOurs(head(path)) ? readFile(path) : undefined;
-        };
-        yield { file: path, read };
+        yield { file: path, read: () => readByContent(path) };
       }
     } catch (error) {
       if (errorCode(error) !== "ELOOP") yield unreadable(path, error);
     }
   }
+}
+
+async function readByName(path: string): Promise<Content> {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Failure("It is not a regular file.", "To read it anyway, give its path.");
+  // The CLIs leave this file empty when they move its state to a backend.
+  if (basename(path) === "terraform.tfstate" && stats.size === 0) return { items: [] };
+  return (await readFile(path)) ?? unrecognised();
+}
+
+async function readByContent(path: string): Promise<Content | undefined> {
+  const bytes = head(path);
+  const text = decode(bytes).trimStart();
+  if (path.endsWith(".json") && JSON_AFTER_LOG.test(text)) {
+    throw new Failure("It has other text before its JSON.", "Save the command's output alone.");
+  }
+  const isKnown = text.startsWith("{") ? JSON_HEAD.test(text) : PLAN_HEAD.test(bytes.toString("latin1"));
+  return isKnown ? readFile(path) : undefined;
 }
 
 const unreadable = (file: string, error: unknown): Source => ({ file, read: () => Promise.reject(error) });
@@ -78,11 +94,6 @@ function head(path: string): Buffer {
   } finally {
     closeSync(file);
   }
-}
-
-function looksLikeOurs(head: Buffer): boolean {
-  const text = decode(head).trimStart();
-  return text.startsWith("{") ? JSON_HEAD.test(text) : PLAN_HEAD.test(head.toString("latin1"));
 }
 
 /** Windows PowerShell writes UTF-16 when output is sent to a file. */
