@@ -1,10 +1,13 @@
 import { generateKeyPairSync } from "node:crypto";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { encryptAsJwe, parsePublicKey } from "../../src/core/rsa.ts";
+import { Secret } from "../../src/core/secret.ts";
 import { readSource } from "../../src/helper/scan/readers/source.ts";
 import { readState } from "../../src/helper/scan/readers/state.ts";
 import { Needles } from "../../src/helper/scan/rules/needles.ts";
 import { scan } from "../../src/helper/scan/scan.ts";
+import { recipient } from "../support/keys.ts";
 import { plant, resource, stateOf } from "../support/scan.ts";
 
 async function findingsIn(items) {
@@ -128,6 +131,13 @@ describe("a copy", () => {
       }),
     );
   });
+});
+
+test("a JWE is no finding if it is of our kind, and any other may be a bearer token", async () => {
+  const ours = await encryptAsJwe(parsePublicKey(recipient().pem), new Secret(secret));
+  expect(await found(marked(ours))).toEqual([]);
+  const header = Buffer.from('{"cty":"JWT","enc":"A256GCM","alg":"RSA-OAEP"}').toString("base64url");
+  expect(await found(marked(ours.replace(/^[^.]+/, header)))).toEqual(["a.secret value: marked sensitive"]);
 });
 
 test("a secret that a move has not delivered is one finding, and its copies are found", async () => {
