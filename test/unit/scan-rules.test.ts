@@ -94,6 +94,8 @@ describe("a copy", () => {
     ["in an identity", secret, {}, { identity: { id: secret } }, "identity.id"],
     ["as a map's key", secret, { tags: { [secret]: "a" } }, {}, "tags"],
     ["in wrapped base64", secret, { a: btoa(`${"x".repeat(50)}${secret}`).replace(/.{76}/g, "$&\r\n") }, {}, "a"],
+    ["in UTF-16", secret, { a: Buffer.from(`echo ${secret}`, "utf16le").toString("base64") }, {}, "a"],
+    ["in a query", "two words&1", { a: "q=two+words%261" }, {}, "a"],
     ["in another script", "пароль-секрет", { a: Buffer.from("пароль-секрет").toString("base64") }, {}, "a"],
     ["without its line break", `${secret}\n`, { a: secret }, {}, "a"],
     ["out of marked JSON", JSON.stringify({ a: secret }), { a: `x${secret}` }, {}, "a"],
@@ -113,6 +115,13 @@ describe("a copy", () => {
       resource("b.c", { text: `x${name}` }),
     );
     expect(findings).toContain("b.c text: a copy of a.b.name");
+  });
+
+  test("of a random password is found, although it looks like a word", async () => {
+    const password = resource("random_password.a", { result: "qzhvkwpxmt" }, { marked: ["result"] });
+    expect(await found(password, resource("b.c", { text: "login qzhvkwpxmt" }))).toContain(
+      "b.c text: a copy of random_password.a.result",
+    );
   });
 
   test("of the ordinary values in a sensitive object is no finding", async () => {

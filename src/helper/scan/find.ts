@@ -122,6 +122,8 @@ export class Finder {
     if (secret === "" || this.inventory.isSealed(value)) return;
     const origins = this.secrets.getOrInsert(secret, []);
     if (origin && origins.at(-1)?.file !== origin.file) origins.push(origin);
+    // This is how `urlencode` writes a space.
+    if (secret.includes(" ")) this.#learn(secret.replaceAll(" ", "+"), origin);
   }
 
   #findCopies({ value, parts, uses }: Text): void {

@@ -154,9 +154,11 @@ export class Inventory {
   }
 }
 
-/** An output or variable lends its name to its value. A write-only argument is for secrets, so a literal there is one. */
-function topLevelName({ name, inSource }: Item, key: string): string | undefined {
+/** The name by which an item's own attribute is judged, where the attribute's name says too little. */
+function topLevelName({ type, name, inSource }: Item, key: string): string | undefined {
+  // A write-only argument is for secrets, so a literal there is one.
   if (inSource && key.endsWith("_wo")) return "secret";
+  if (type === "random_password" && key === "result") return "password";
   return key === "value" || key === "default" ? name : undefined;
 }
 

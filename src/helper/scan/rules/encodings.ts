@@ -21,7 +21,7 @@ const MAX_LAYERS = 8;
 const MAX_GUNZIPPED_MIB = 256;
 
 /** Nine ASCII characters in base64. Where they lie in a longer run tells at which offset to decode it. */
-const ASCII_IN_BASE64 = new RegExp("[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\\w+/-]".repeat(3));
+const ASCII_IN_BASE64 = new RegExp("[ACDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\\w+/-]".repeat(3));
 const ALL_ASCII_IN_BASE64 = new RegExp(`(?=${ASCII_IN_BASE64.source})`, "g");
 const GZIP_IN_BASE64 = "H4sI";
 /** The end of eight characters in base64, which is the shortest secret that is looked for inside other text. */
@@ -88,7 +88,8 @@ export class Unfolder {
     if (gunzipped !== undefined) return [gunzipped];
     const offsets = new Set([0]);
     for (const { index } of run.matchAll(ALL_ASCII_IN_BASE64)) offsets.add(index % 4);
-    return [...offsets].map((offset) => Buffer.from(run.slice(offset), "base64").toString());
+    // Dropping the zero bytes opens ASCII in UTF-16, which is how PowerShell takes an encoded command.
+    return [...offsets].map((offset) => Buffer.from(run.slice(offset), "base64").toString().replaceAll("\0", ""));
   }
 
   #gunzip(bytes: Buffer): string | undefined {
