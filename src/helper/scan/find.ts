@@ -2,7 +2,7 @@ import { CURES } from "./cures.ts";
 import { type Inventory, keysOf, type Place, type Text, type Use } from "./inventory.ts";
 import { jsonMembers } from "./rules/encodings.ts";
 import { isIdentifierName, isNamedLikeSecret, isPublicAttribute, isStandIn } from "./rules/names.ts";
-import { MIN_NEEDLE, Needles } from "./rules/needles.ts";
+import { Needles } from "./rules/needles.ts";
 import { findShapes, type Shape } from "./rules/shapes.ts";
 
 /** A finding, before the secrets in its names are hidden. */
@@ -58,19 +58,20 @@ export class Finder {
   }
 
   #findSecrets(texts: Text[]): void {
-    const owners: Text[] = [];
     const contents: string[] = [];
-    for (const text of texts) {
-      owners.push(text);
-      contents.push(text.value);
-      for (const part of text.parts) {
-        owners.push(text);
-        contents.push(part.text);
-      }
+    for (const { value, parts } of texts) {
+      contents.push(value);
+      for (const part of parts) contents.push(part.text);
     }
-    const found = findShapes(contents).filter(({ secret }) => !this.inventory.isSealed(secret));
-    const shapes = Map.groupBy(found, ({ index }) => owners[index]);
-    for (const text of texts) this.#judge(text, shapes.get(text) ?? NO_SHAPES);
+    const found = findShapes(contents);
+    const shapesIn = ({ value, parts }: Text): Shape[] =>
+      [value, ...parts.map(({ text }) => text)]
+        .flatMap((content) => found.get(content) ?? [])
+        .filter(({ secret }) => !this.inventory.isSealed(secret));
+    for (const text of texts) {
+      const hasShape = found.has(text.value) || text.parts.some((part) => found.has(part.text));
+      this.#judge(text, hasShape ? shapesIn(text) : NO_SHAPES);
+    }
   }
 
   /** Takes the uses that are findings out of the text, so that only the others can be copies. */
@@ -141,8 +142,7 @@ export class Finder {
 
   /** A short secret counts only as a whole string. */
   #secretIn(text: string): string | undefined {
-    if (text.length >= MIN_NEEDLE) return this.needles.find(text);
-    return this.secrets.has(text) ? text : undefined;
+    return this.secrets.has(text) ? text : this.needles.find(text);
   }
 
   #report({ file, item, path }: Place, reason: string): void {

@@ -102,7 +102,7 @@ export class Inventory {
     inherited: string | undefined,
     depth: number,
   ): void {
-    if (value === null || value === undefined || value === "" || typeof value === "boolean") return;
+    if (holdsNothing(value)) return;
     if (depth > MAX_DEPTH) throw tooDeep();
     const reason = inherited ?? (marks === true ? "marked sensitive" : this.#reasonByType(path));
     if (typeof value !== "object") {
@@ -123,15 +123,10 @@ export class Inventory {
     }
     for (const key in members) {
       if (depth > 0 && key.length >= MIN_NEEDLE && !SCHEMA_NAME.test(key)) this.#use(key, path);
-      const named = depth === 0 ? topLevelName(this.#item, key) : undefined;
-      this.#walk(
-        members[key],
-        inner?.[key],
-        reason ? path : { key, parent: path },
-        named ?? nameOf(members, key),
-        reason,
-        depth + 1,
-      );
+      const member = members[key];
+      if (holdsNothing(member)) continue;
+      const memberName = (depth === 0 && topLevelName(this.#item, key)) || nameOf(members, key);
+      this.#walk(member, inner?.[key], reason ? path : { key, parent: path }, memberName, reason, depth + 1);
     }
   }
 
@@ -152,6 +147,10 @@ export class Inventory {
   #text(value: string): void {
     if (!this.texts.has(value)) this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [] });
   }
+}
+
+function holdsNothing(value: unknown): boolean {
+  return value === null || value === undefined || value === "" || typeof value === "boolean";
 }
 
 /** The name by which an item's own attribute is judged, where the attribute's name says too little. */

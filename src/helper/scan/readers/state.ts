@@ -31,13 +31,15 @@ export function readState(state: Record<string, unknown>): Content {
 
 function resourceItems({ module, mode, type, name, instances }: Record<string, unknown>): Item[] {
   const resource = `${module ? `${module}.` : ""}${mode === "managed" ? "" : `${mode}.`}${type}.${name}`;
-  const shared = instanceAt(resource, undefined);
+  const { cure } = instanceAt(resource, undefined);
   return objects(instances).flatMap((stored) => {
     const address = stored.index_key === undefined ? resource : `${resource}[${JSON.stringify(stored.index_key)}]`;
-    const instance = stored.deposed ? instanceAt(address, stored.deposed) : { ...shared, address };
+    const instance = stored.deposed ? instanceAt(address, stored.deposed) : { address, type: String(type), cure };
     const value = stored.attributes ?? stored.attributes_flat;
     const paths = list(stored.sensitive_attributes).map((path) => objects(path).map(stepKey));
-    const items: Item[] = [{ ...instance, value, marks: marksAt(paths) }];
+    const items: Item[] = [
+      { address: instance.address, type: instance.type, cure: instance.cure, value, marks: marksAt(paths) },
+    ];
     if (stored.identity) items.push({ ...instance, value: { identity: stored.identity } });
     if (!stored.private) return items;
     return items.concat(privateItems(instance, Buffer.from(String(stored.private), "base64"), value));

@@ -17,6 +17,7 @@ interface Member {
   text: string;
 }
 
+const NO_PARTS: Part[] = [];
 const MAX_LAYERS = 8;
 const MAX_GUNZIPPED_MIB = 256;
 
@@ -41,7 +42,7 @@ export class Unfolder {
   partsOf(text: string): Part[] {
     const parts: Part[] = [];
     this.#open(text, parts, 0);
-    return parts;
+    return parts.length === 0 ? NO_PARTS : parts;
   }
 
   #open(text: string, parts: Part[], layer: number): void {

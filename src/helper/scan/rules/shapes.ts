@@ -3,10 +3,12 @@ import { isStandIn } from "./names.ts";
 
 /** A part of a text that has the shape of a secret. */
 export interface Shape {
-  /** The index of the text. */
-  index: number;
   secret: string;
   reason: string;
+}
+
+interface Match extends Shape {
+  at: number;
 }
 
 /** The shapes that secretlint lacks or matches only in part. Where there is a group, it is the secret. */
@@ -37,10 +39,26 @@ const UNUSED_RULES = /-(?:aws|gcp|basicauth|database-connection-string|privateke
 /** No pattern matches across this. */
 const SEPARATOR = "\n\0\n";
 
-/** The texts are searched as one, since a rule costs far more to start than to run. */
-export function findShapes(texts: string[]): Shape[] {
-  const content = texts.join(SEPARATOR);
-  const matches: { at: number; secret: string; reason: string }[] = [];
+const BEYOND_LATIN1 = /[\u0100-\uffff]/;
+
+/** The shapes in each text that has any. */
+export function findShapes(texts: string[]): Map<string, Shape[]> {
+  const shapes = new Map<string, Shape[]>();
+  // One character beyond Latin-1 would make the patterns several times slower on all that is joined with it.
+  for (const group of Map.groupBy(texts, (text) => BEYOND_LATIN1.test(text)).values()) {
+    let index = -1;
+    let end = 0;
+    // The texts are searched as one, since a rule costs far more to start than to run.
+    for (const { at, ...shape } of matchesIn(group.join(SEPARATOR))) {
+      while (at >= end) end += (group[++index]?.length ?? 0) + SEPARATOR.length;
+      shapes.getOrInsert(group[index] ?? "", []).push(shape);
+    }
+  }
+  return shapes;
+}
+
+function matchesIn(content: string): Match[] {
+  const matches: Match[] = [];
   for (const [what, pattern] of OWN_SHAPES) {
     for (const match of content.matchAll(pattern)) {
       const secret = match[1] ?? match[0];
@@ -57,15 +75,7 @@ export function findShapes(texts: string[]): Shape[] {
     };
     rule.create(context, {}).file({ content, ext: "" });
   }
-
-  let index = -1;
-  let end = 0;
-  return matches
-    .sort((a, b) => a.at - b.at)
-    .map(({ at, secret, reason }) => {
-      while (at >= end) end += (texts[++index]?.length ?? 0) + SEPARATOR.length;
-      return { index, secret, reason };
-    });
+  return matches.sort((a, b) => a.at - b.at);
 }
 
 function isExample(secret: string): boolean {
