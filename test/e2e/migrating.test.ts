@@ -72,13 +72,22 @@ test.each(CLIS)("with %s, a move that fails is a finding until the next apply", 
     grants({ "secret/metadata/*": ["read"], "secret/data/*": ["read"], "auth/token/create": ["update"] }),
   );
   await shell("tofu init && tofu apply", 1, { VAULT_TOKEN: readOnly });
-  expect((await scan(home, ["terraform.tfstate"], { cwd })).findings).toContainEqual({
-    file: "terraform.tfstate",
-    address: "sealed_resource.db",
-    attribute: "private.undelivered",
-    reason: "moved, but not yet delivered",
-    cure: "Run apply, which delivers the secret and takes it out of state.",
-  });
+  await shell("tofu show -json >state.json && tofu plan -out=plan && tofu show -json plan >plan.json");
+  for (const file of ["terraform.tfstate", "state.json", "plan", "plan.json"]) {
+    const { findings } = await scan(home, [file], { cwd });
+    expect(
+      findings.filter(({ address }) => address === "sealed_resource.db"),
+      file,
+    ).toEqual([
+      {
+        file,
+        address: "sealed_resource.db",
+        attribute: "undelivered",
+        reason: "moved, but not yet delivered",
+        cure: expect.stringContaining("Run apply, which delivers the secret and takes it out of state."),
+      },
+    ]);
+  }
 
   await shell("tofu apply");
   expect(await shell(checkState)).toBe(cleanState);

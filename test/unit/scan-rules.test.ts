@@ -153,12 +153,12 @@ test("a secret that a move has not delivered is one finding, and its copies are 
   const undelivered = { id: "none", result: secret, keepers: { name: "billing-app-1" } };
   const moved = resource(
     "sealed_resource.a",
-    { type: "random_password" },
-    { private: btoa(JSON.stringify({ undelivered })) },
+    { type: "random_password", undelivered: JSON.stringify(undelivered) },
+    { marked: ["undelivered"] },
   );
   expect(await found(moved, resource("b.c", { copy: secret, name: "billing-app-1" }))).toEqual([
-    "b.c copy: a copy of sealed_resource.a.private.undelivered",
-    "sealed_resource.a private.undelivered: moved, but not yet delivered",
+    "b.c copy: a copy of sealed_resource.a.undelivered",
+    "sealed_resource.a undelivered: moved, but not yet delivered",
   ]);
 });
 

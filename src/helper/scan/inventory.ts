@@ -1,5 +1,6 @@
 import { CIPHERTEXT } from "../../core/rsa.ts";
-import { isObject } from "../../core/text.ts";
+import { isObject, parseJson } from "../../core/text.ts";
+import { CURES } from "./cures.ts";
 import { type Item, type Key, MAX_DEPTH, splitAddress, tooDeep, unquote } from "./item.ts";
 import { type Part, Unfolder } from "./rules/encodings.ts";
 import { nameOf, secretAttributesOf } from "./rules/names.ts";
@@ -68,6 +69,11 @@ export class Inventory {
   add(item: Item): void {
     const { address, type, value, marks, reportAs } = item;
     const attributes = isObject(value) ? value : {};
+    if (type === "sealed_resource" && typeof attributes.undelivered === "string") {
+      this.add({ ...item, value: { ...attributes, undelivered: null } });
+      this.add(undeliveredItem(address, String(attributes.type), attributes.undelivered));
+      return;
+    }
     this.#item = item;
     this.#secretAttributes = type === undefined || item.inSource ? undefined : secretAttributesOf(type, attributes);
     if (type !== undefined && OUR_TYPE.test(type)) this.#noteSealed(attributes);
@@ -147,6 +153,12 @@ export class Inventory {
   #text(value: string): void {
     if (!this.texts.has(value)) this.texts.set(value, { value, parts: this.#unfolder.partsOf(value), uses: [] });
   }
+}
+
+/** Until a `moved` secret is delivered, the resource holds the vendor's whole former state, of which most is no secret. */
+function undeliveredItem(address: string, type: string, json: string): Item {
+  const reportAs = { attribute: "undelivered", reason: "moved, but not yet delivered" };
+  return { address, type, value: parseJson(json) ?? json, reportAs, cure: CURES.undelivered };
 }
 
 function holdsNothing(value: unknown): boolean {

@@ -29,7 +29,7 @@ const ITEMS_PER_PAUSE = 2000;
 export async function scan(sources: Iterable<Source>, progress: (text: string) => void = () => {}): Promise<Result> {
   const result: Result = { findings: [], unread: [], encrypted: [], notes: [], read: 0 };
   const inventory = new Inventory();
-  const fileCures = new Map<string, string | undefined>();
+  const fileCures = new Map<string, (own: string) => string>();
   // Progress never names a file, since the secrets in a name are not known yet.
   const pause = (text: string): Promise<void> => {
     progress(text);
@@ -45,7 +45,8 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
       const content = await read();
       if (!content) continue;
       inventory.beginFile(file);
-      fileCures.set(file, content.cure);
+      const { cure, lastStep } = content;
+      fileCures.set(file, (own) => cure ?? (lastStep ? `${own} ${lastStep}` : own));
       for (const [index, item] of content.items.entries()) {
         inventory.add(item);
         if ((index + 1) % ITEMS_PER_PAUSE === 0) await pause(`${step}: ${percent(index / content.items.length)}`);
@@ -77,7 +78,7 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
       address: redactor.address(hit.item.address),
       attribute: redactor.attribute(hit.path),
       reason: "copyOf" in hit ? `${hit.reason} ${origin(hit, hit.copyOf)}` : hit.reason,
-      cure: fileCures.get(hit.file) ?? hit.cure,
+      cure: fileCures.get(hit.file)?.(hit.cure) ?? hit.cure,
     })),
     unread: result.unread.map(({ file, reason }) => ({ file: redactor.text(file), reason: redactor.text(reason) })),
     encrypted: result.encrypted.map((file) => redactor.text(file)),

@@ -19,7 +19,7 @@ import {
   variableItem,
 } from "../item.ts";
 import { readSource } from "./source.ts";
-import { backendItem, privateItems, readState } from "./state.ts";
+import { backendItem, readState } from "./state.ts";
 
 // The field numbers of planfile.proto, in which the two CLIs agree.
 const PLAN = { version: 1, variables: 2, changes: 3, outputs: 4, backend: 13, drift: 18, deferred: 27 };
@@ -45,7 +45,7 @@ export function readSavedPlan(files: Map<string, Buffer>): Content {
   try {
     const changes = planItems(new Message(files.get("tfplan")), sensitive);
     const items = [...changes, ...states.flatMap(({ items }) => items), ...sources.flat()];
-    return { items: items.map((item) => ({ ...item, cure: `${item.cure} ${CURES.plan}` })), note: states[0]?.note };
+    return { items, note: states[0]?.note, lastStep: CURES.plan };
   } catch (error) {
     throw error instanceof Failure ? error : damaged();
   }
@@ -75,10 +75,9 @@ function planItems(plan: Message, sensitive: Set<string>): Item[] {
 function resourceItems(resource: Message): Item[] {
   const instance = instanceAt(resource.text(RESOURCE.address), resource.text(RESOURCE.deposed));
   const change = resource.message(RESOURCE.change);
-  const values = sides(change);
   return [
-    ...values.map((side) => ({ ...instance, ...side })),
-    ...resource.bytes(RESOURCE.private).flatMap((bytes) => privateItems(instance, bytes, values.at(-1)?.value)),
+    ...sides(change).map((side) => ({ ...instance, ...side })),
+    ...resource.bytes(RESOURCE.private).map((bytes) => ({ ...instance, value: { private: bytes.toString() } })),
     // Such as the id that an import gives.
     { ...instance, value: { change: change.textsExcept(CHANGE) } },
   ];

@@ -1,4 +1,4 @@
-import { isObject, parseJson } from "../../../core/text.ts";
+import { isObject } from "../../../core/text.ts";
 import { CURES } from "../cures.ts";
 import {
   type Content,
@@ -41,32 +41,16 @@ function resourceItems({ module, mode, type, name, instances }: Record<string, u
       { address: instance.address, type: instance.type, cure: instance.cure, value, marks: marksAt(paths) },
     ];
     if (stored.identity) items.push({ ...instance, value: { identity: stored.identity } });
-    if (!stored.private) return items;
-    return items.concat(privateItems(instance, Buffer.from(String(stored.private), "base64"), value));
+    if (stored.private) {
+      items.push({ ...instance, value: { private: Buffer.from(String(stored.private), "base64").toString() } });
+    }
+    return items;
   });
 }
 
 /** An index is stored with its type, and an attribute's name as it is. */
 function stepKey({ value }: Record<string, unknown>): unknown {
   return isObject(value) ? value.value : value;
-}
-
-/** A provider's private state. Until a `moved` secret is delivered, ours holds the vendor's whole former state. */
-export function privateItems(instance: Omit<Item, "value">, bytes: Buffer, attributes: unknown): Item[] {
-  const text = bytes.toString();
-  const json = instance.type === "sealed_resource" ? parseJson(text) : undefined;
-  if (!isObject(json) || !json.undelivered) return [{ ...instance, value: { private: text } }];
-  const { undelivered, ...others } = json;
-  return [
-    { ...instance, value: { private: others } },
-    {
-      address: instance.address,
-      type: String(object(attributes).type),
-      value: undelivered,
-      reportAs: { attribute: "private.undelivered", reason: "moved, but not yet delivered" },
-      cure: CURES.undelivered,
-    },
-  ];
 }
 
 /** `.terraform/terraform.tfstate`, which has the outline of state of version 3. */
