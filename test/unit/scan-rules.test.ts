@@ -44,6 +44,14 @@ describe("a shape", () => {
   ])("is known: %s", async (what, text) => {
     expect(await found(resource("a.b", { before: "x", text, after: "y" }))).toEqual([`a.b text: holds ${what}`]);
   });
+
+  test("is reported where it is, among texts in other scripts", async () => {
+    const attributes = { a: "пароль", b: `hvs.${letters(24)}`, c: "plain", d: `ключ sk_live_${letters(24)}`, e: "鍵" };
+    expect(await found(resource("a.b", attributes))).toEqual([
+      "a.b b: holds a Vault token",
+      "a.b d: holds a Stripe key",
+    ]);
+  });
 });
 
 describe("a name", () => {

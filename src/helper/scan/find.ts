@@ -95,7 +95,7 @@ export class Finder {
       if (isSecret) this.#learnAllOf(text, use, byName);
     }
     uses.length = kept;
-    if (shapes.length === 0 && !origin) return;
+    if (shapes.length === 0 && (!origin || named.length === 0)) return;
     for (const secret of [...shapes.map(({ secret }) => secret), ...named.map(({ text }) => text)]) {
       this.values.push(secret);
       this.#learn(secret, origin);

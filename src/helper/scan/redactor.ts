@@ -16,6 +16,7 @@ export class Redactor {
   /** The stretches of the keys to be printed that some value has too. */
   readonly #shared = new Set<string>();
   readonly #texts = new Map<string, string>();
+  readonly #steps = new Map<string, string>();
   /** The findings of one instance follow each other. */
   #last = { address: "", shown: "" };
 
@@ -57,7 +58,11 @@ export class Redactor {
     const { key, parent } = path;
     if (!parent) return /^[a-z_.]+$/.test(String(key)) ? String(key) : this.text(String(key));
     if (typeof key === "number") return `${this.attribute(parent)}[${key}]`;
-    return this.attribute(parent) + (IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key));
+    return this.attribute(parent) + (this.#steps.get(key) ?? this.#steps.getOrInsert(key, this.#step(key)));
+  }
+
+  #step(key: string): string {
+    return IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key);
   }
 
   #hide(text: string): string {

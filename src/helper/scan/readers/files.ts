@@ -12,6 +12,7 @@ import { readBackendSettings, readState } from "./state.ts";
 import { unzip } from "./zip.ts";
 
 const MAX_FILE_MIB = 512;
+const MAX_FILE_BYTES = MAX_FILE_MIB * 2 ** 20;
 const HEAD_BYTES = 4096;
 
 const TELLING_NAME = /\.tf(?:state|plan)(?:\.\d+)?(?:\.(?:backup|bak|old|orig|gz))?$/;
@@ -29,7 +30,7 @@ export function* sourcesAt(path: string, io: Io): Generator<Source> {
   if (path === "-") {
     const read = async (): Promise<Content> => {
       if (io.isTerminal("stdin")) throw new Failure("It is a terminal.", "Pipe state or a plan in.");
-      return readBytes(await readUpTo(io.stdin(), MAX_FILE_MIB * 2 ** 20)) ?? unrecognised();
+      return readBytes(await readUpTo(io.stdin(), MAX_FILE_BYTES)) ?? unrecognised();
     };
     yield { file: "-", read };
     return;
@@ -102,13 +103,17 @@ function decode(bytes: Buffer): string {
 }
 
 async function readFile(path: string): Promise<Content | undefined> {
+  const content = await contentOf(path);
+  return content && BACKUP_NAME.test(path) ? { ...content, note: undefined, cure: CURES.backup } : content;
+}
+
+async function contentOf(path: string): Promise<Content | undefined> {
   const file = Bun.file(path);
-  const limit = MAX_FILE_MIB * 2 ** 20;
   const stats = statSync(path);
-  if (stats.size > limit) throw tooLarge();
-  const content = readBytes(stats.isFile() ? await file.bytes() : await readUpTo(file.stream(), limit));
-  if (!content || !BACKUP_NAME.test(path)) return content;
-  return { ...content, note: undefined, cure: CURES.backup };
+  if (!stats.isFile()) return readBytes(await readUpTo(file.stream(), MAX_FILE_BYTES));
+  if (stats.size > MAX_FILE_BYTES) throw tooLarge();
+  // Reading JSON as text saves a copy of the whole file.
+  return head(path).toString("latin1", 0, 1) === "{" ? readJson(await file.text()) : readBytes(await file.bytes());
 }
 
 const tooLarge = (): Failure => new Failure(`It is over ${MAX_FILE_MIB} MiB, which is the limit.`);
@@ -123,7 +128,10 @@ function readBytes(input: Uint8Array | undefined): Content | undefined {
   }
   const text = decode(bytes).trim();
   if (text === "") throw new Failure("It is empty.", "Check the command that wrote it.");
-  if (!text.startsWith("{")) return undefined;
+  return text.startsWith("{") ? readJson(text) : undefined;
+}
+
+function readJson(text: string): Content | undefined {
   const json = parseJson(text);
   if (!isObject(json)) throw damaged();
   if (typeof json.encrypted_data === "string" && "encryption_version" in json) return { items: [], encrypted: true };
