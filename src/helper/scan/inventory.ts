@@ -48,6 +48,7 @@ export class Inventory {
   /** The items that their reader declared findings. */
   readonly declared: Use[] = [];
   readonly #sealed = new Set<string>();
+  readonly #paths = new Map<Path | undefined, Map<Key, Path>>();
   #unfolder = new Unfolder();
   #file = "";
   #address = "";
@@ -118,7 +119,7 @@ export class Inventory {
     const inner = marks as Record<Key, unknown> | undefined;
     if (Array.isArray(value)) {
       for (let key = 0; key < value.length; key++) {
-        this.#walk(value[key], inner?.[key], reason ? path : { key, parent: path }, name, reason, depth + 1);
+        this.#walk(value[key], inner?.[key], reason ? path : this.#below(path, key), name, reason, depth + 1);
       }
       return;
     }
@@ -132,8 +133,14 @@ export class Inventory {
       const member = members[key];
       if (holdsNothing(member)) continue;
       const memberName = (depth === 0 && topLevelName(this.#item, key)) || nameOf(members, key);
-      this.#walk(member, inner?.[key], reason ? path : { key, parent: path }, memberName, reason, depth + 1);
+      this.#walk(member, inner?.[key], reason ? path : this.#below(path, key), memberName, reason, depth + 1);
     }
+  }
+
+  /** Equal paths are one object, since the instances of a resource repeat them. */
+  #below(parent: Path | undefined, key: Key): Path {
+    const steps = this.#paths.get(parent) ?? this.#paths.getOrInsert(parent, new Map());
+    return steps.get(key) ?? steps.getOrInsert(key, { key, parent });
   }
 
   #reasonByType(path: Path | undefined): string | undefined {

@@ -16,7 +16,7 @@ export class Redactor {
   /** The stretches of the keys to be printed that some value has too. */
   readonly #shared = new Set<string>();
   readonly #texts = new Map<string, string>();
-  readonly #steps = new Map<string, string>();
+  readonly #attributes = new Map<Path, string>();
   /** The findings of one instance follow each other. */
   #last = { address: "", shown: "" };
 
@@ -52,17 +52,16 @@ export class Redactor {
     return this.#last.shown;
   }
 
-  /** The first step is a name from a schema or a reader, and the others may be a map's keys. */
   attribute(path: Path | undefined): string {
     if (!path) return "";
-    const { key, parent } = path;
-    if (!parent) return /^[a-z_.]+$/.test(String(key)) ? String(key) : this.text(String(key));
-    if (typeof key === "number") return `${this.attribute(parent)}[${key}]`;
-    return this.attribute(parent) + (this.#steps.get(key) ?? this.#steps.getOrInsert(key, this.#step(key)));
+    return this.#attributes.get(path) ?? this.#attributes.getOrInsert(path, this.#spell(path));
   }
 
-  #step(key: string): string {
-    return IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key);
+  /** The first step is a name from a schema or a reader, and the others may be a map's keys. */
+  #spell({ key, parent }: Path): string {
+    if (!parent) return /^[a-z_.]+$/.test(String(key)) ? String(key) : this.text(String(key));
+    if (typeof key === "number") return `${this.attribute(parent)}[${key}]`;
+    return this.attribute(parent) + (IDENTIFIER.test(key) && !this.#isSecretKey(key) ? `.${key}` : this.#index(key));
   }
 
   #hide(text: string): string {
