@@ -249,8 +249,8 @@ test("no token is replaced, and no clean-up skipped, on a stale standby's word",
 });
 
 test("OpenBao's check-and-set for metadata is answered", async () => {
-  rig.vaultProxy.failWhen(/\/metadata\//, async (call) => {
-    if (call.method === "POST" && JSON.parse(call.body).metadata_cas === undefined) {
+  rig.vaultProxy.failWhen(/\/metadata\/|unwrap/, async (call) => {
+    if (call.method === "POST" && call.url.includes("/metadata/") && JSON.parse(call.body).metadata_cas === undefined) {
       return call.answer(400, '{"errors":["metadata check-and-set parameter required for this call"]}');
     }
     const real = await call.forward();

@@ -280,6 +280,7 @@ describe("the links", () => {
   test("a program that has taken a link's place is left alone", async () => {
     rmSync(home.file("bin/git-credential-vault"));
     home.write("bin/git-credential-vault", "another program");
+    onTestFinished(() => rmSync(home.file("bin/git-credential-vault")));
     for (const command of ["install", "uninstall"]) {
       expect((await home.helper([command])).status, command).toBe(0);
       expect(home.read("bin/git-credential-vault"), command).toBe("another program");
