@@ -45,9 +45,7 @@ export async function startChild(
     throw failed(`cannot be started (${errorCode(error)})`);
   }
   if (detached) killWithUs(child);
-  const timer = setTimeout(() => child.kill("SIGKILL"), HANDSHAKE_TIMEOUT_MS);
   const [, protocol, network, address = "", certificate = ""] = HANDSHAKE.exec(await firstLine(child.stdout)) ?? [];
-  clearTimeout(timer);
   if (!protocol) {
     child.kill("SIGKILL");
     throw failed("did not offer plugin protocol 5 or 6 over mutual TLS");
@@ -61,9 +59,10 @@ export async function startChild(
   };
 }
 
-/** Whatever follows is read and dropped, so that the child never blocks on a full pipe. */
+/** Empty if none comes in time. Whatever follows is read and dropped, so that the child never blocks on a full pipe. */
 function firstLine(stream: ReadableStream<Uint8Array>): Promise<string> {
   const { promise, resolve } = Promise.withResolvers<string>();
+  const timer = setTimeout(resolve, HANDSHAKE_TIMEOUT_MS, "");
   let text = "";
   const read = async (): Promise<void> => {
     for await (const chunk of stream) {
@@ -74,7 +73,7 @@ function firstLine(stream: ReadableStream<Uint8Array>): Promise<string> {
   void read()
     .catch(() => {})
     .then(() => resolve(text));
-  return promise;
+  return promise.finally(() => clearTimeout(timer));
 }
 
 /**
