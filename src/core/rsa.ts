@@ -17,6 +17,7 @@ const OAEP = { padding: constants.RSA_PKCS1_OAEP_PADDING, oaepHash: "sha256" };
 const OAEP_OVERHEAD_BYTES = 2 * 32 + 2;
 
 const JWE = { alg: "RSA-OAEP-256", enc: "A256GCM" };
+const JWE_START = `${Buffer.from(JSON.stringify(JWE)).toString("base64url")}.`;
 
 /** The two forms of `encrypted_token`: RSA-OAEP in base64, and a compact JWE. */
 export const CIPHERTEXT = /^(?:[A-Za-z0-9+/]{300,}={0,2}|eyJ[\w-]+(?:\.[\w-]+){4})$/;
@@ -115,6 +116,11 @@ export function encrypt(key: KeyObject, token: Secret): string {
 /** A compact JWE. RSA encrypts only a data key, so the secret may have any length. */
 export function encryptAsJwe(key: KeyObject, secret: Secret): Promise<string> {
   return new CompactEncrypt(Buffer.from(secret.reveal())).setProtectedHeader(JWE).encrypt(key);
+}
+
+/** Whether this is a JWE with the header that `encryptAsJwe` writes. */
+export function isOurJwe(text: string): boolean {
+  return text.startsWith(JWE_START) && CIPHERTEXT.test(text);
 }
 
 /** Opens either form of ciphertext. */

@@ -1,4 +1,4 @@
-import { CIPHERTEXT } from "../../core/rsa.ts";
+import { CIPHERTEXT, isOurJwe } from "../../core/rsa.ts";
 import { isObject, parseJson } from "../../core/text.ts";
 import { CURES } from "./cures.ts";
 import { type Item, type Key, MAX_DEPTH, splitAddress, tooDeep, unquote } from "./item.ts";
@@ -36,8 +36,6 @@ export interface Text {
 
 const INSTANCE_KEY: Path = { key: "(instance key)", parent: undefined };
 const OUR_TYPE = /^(?:sealed|keenauth)_/;
-/** The header of our JWEs. Others may be bearer tokens, as Cognito's refresh tokens are. */
-const OUR_JWE = `${Buffer.from('{"alg":"RSA-OAEP-256","enc":"A256GCM"}').toString("base64url")}.`;
 export const SCHEMA_NAME = /^[a-z_]+$/;
 const PRIMITIVE_TYPE = /^(?:string|number|bool|dynamic)$/;
 const COLLECTION_TYPE = /^(?:list|set|map|tuple|object)$/;
@@ -55,9 +53,9 @@ export class Inventory {
   #item!: Item;
   #secretAttributes: string[] | undefined;
 
-  /** Our ciphertexts and wrapping tokens, and the keys that they are made for. */
+  /** Our ciphertexts and wrapping tokens, and their public keys. Other JWEs may be bearer tokens, as Cognito's are. */
   isSealed(value: string): boolean {
-    return this.#sealed.has(value) || (value.startsWith(OUR_JWE) && CIPHERTEXT.test(value));
+    return this.#sealed.has(value) || isOurJwe(value);
   }
 
   beginFile(file: string): void {
