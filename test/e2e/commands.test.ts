@@ -497,6 +497,7 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
           answers: { Passphrase: text },
         });
       expect(await reveal(token, keyFile)).toMatchObject(refusal(/no terminal/));
+      expect(await run([HELPER, "prompt", "Passphrase"], { env: home.env })).toMatchObject(refusal(/part of reveal/));
       const both = await runInTerminal([HELPER, "reveal", "--key", keyFile], {
         env: home.env,
         answers: { Paste: `${ciphertext}\r`, Passphrase: "open sésame\r" },

@@ -13,6 +13,7 @@ export const prompt = defineCommand({
   meta: { description: "Ask for secrets, on behalf of reveal", hidden: true },
   args: { question: { type: "positional" } },
   async run({ positionals: questions, io }) {
+    if (!io.isTerminal("stdin")) throw new Failure("prompt is a part of reveal.", "Run `reveal --help`.");
     const keyboard = new ReadStream(0).setRawMode(true).setEncoding("utf8");
     const answers: Secret[] = [];
     try {
