@@ -32,6 +32,21 @@ const EDITS: [file: RegExp, replacements: Record<string, string>][] = [
       "|| originalTv4": "|| require('tv4')",
     },
   ],
+  // Plugins speak HTTP/2 without compression, and these modules would add a tenth to a provider's start.
+  [
+    /connect-node.dist.esm.node-universal-client\.js$/,
+    {
+      'import * as http from "node:http"': "const http = {}",
+      'import * as https from "node:https"': "const https = {}",
+    },
+  ],
+  [
+    /connect-node.dist.esm.compression\.js$/,
+    {
+      'import * as zlib from "node:zlib"': "const zlib = {}",
+      'import { promisify } from "node:util"': "const promisify = () => {}",
+    },
+  ],
   // protobuf passes globalThis around, which would stop Bun from trimming any of its parts, such as FFI.
   [/protobuf.dist.esm.wire.text-encoding\.js$/, { "= globalThis;": "= { TextEncoder, TextDecoder };" }],
 ];
