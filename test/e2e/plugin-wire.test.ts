@@ -1,5 +1,7 @@
 import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readdirSync, statSync } from "node:fs";
+import { createConnection } from "node:net";
 import { dirname } from "node:path";
 import { fromBinary } from "@bufbuild/protobuf";
 import { Client, credentials, status } from "@grpc/grpc-js";
@@ -63,6 +65,16 @@ test("only the CLI's certificate is let in", async () => {
     "keenauth_directory_token",
   ]);
   expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+});
+
+test.each([
+  ["nothing", ""],
+  ["HTTP/2 without TLS", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"],
+  ["half a handshake", "\x16\x03\x01\x02\x00\x01"],
+])("a connection that sends %s does not end it", async (_, bytes) => {
+  const { socket, connect } = await startPlugin();
+  await once(createConnection(socket).end(bytes).resume(), "close");
+  expect((await connect(cli).call(SCHEMA)).code).toBeUndefined();
 });
 
 test.each([
