@@ -273,7 +273,7 @@ describe("doctor", () => {
     [
       "plain-text tokens",
       () => appendFileSync(home.file(".terraformrc"), 'credentials "a.example" { token = "s3cret" }'),
-      /a\.example.*import/,
+      /a\.example.*import`, then delete the block/,
     ],
     [
       "plain-text tokens",

@@ -1,3 +1,5 @@
+import { basename } from "node:path";
+import { CREDENTIALS_FILE } from "../cli-setup/credentials-file.ts";
 import { NAME } from "../flags.ts";
 
 export const CURES = {
@@ -13,7 +15,7 @@ export const CURES = {
   copy: "Remove the reference that copies it. Then rotate it.",
   other: "Find what puts it there, and remove that. Then rotate it.",
   backup: "Delete this old copy once the current state is clean, and rotate what it held.",
-  plan: "Delete this plan.",
+  plan: "Delete this plan. If a new plan holds it too:",
 
   credentialsFile: `Run \`${NAME} import\`.`,
   credentialsBlock: `Run \`${NAME} import\`, then delete the block.`,
@@ -25,3 +27,8 @@ export const CURES = {
   docker: 'Run docker logout, set "credsStore" to "vault", and log in again.',
   vaultToken: "Keep it short-lived and delete the file when you are done, or set a token_helper in ~/.vault.",
 };
+
+/** `import` edits only the file that `login` writes. */
+export function cureForCredentialsIn(file: string): string {
+  return basename(file) === CREDENTIALS_FILE ? CURES.credentialsFile : CURES.credentialsBlock;
+}

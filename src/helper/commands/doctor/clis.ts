@@ -8,6 +8,7 @@ import { initProblems, needsRemoteMirror, providerFolder } from "../../cli-setup
 import { tokenVariables } from "../../cli-setup/token-variables.ts";
 import { NAME } from "../../flags.ts";
 import type { Io } from "../../io.ts";
+import { cureForCredentialsIn } from "../../scan/cures.ts";
 import type { Screen } from "../screen.ts";
 import { type Check, failed, failedBy, noted, passed, someOf, warned } from "./check.ts";
 
@@ -62,7 +63,7 @@ function checkRivals({ credentials }: Configuration, io: Io, screen: Screen): Ch
     failed(
       "plain-text tokens",
       `${screen.path(file)} outranks the helper for ${someOf(entries.map(({ host }) => host))}.`,
-      `Run \`${NAME} import\`.`,
+      cureForCredentialsIn(file),
     ),
   );
   const variables = tokenVariables(io.env).map(({ name }) => name);

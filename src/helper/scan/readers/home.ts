@@ -5,7 +5,7 @@ import { readText } from "../../../core/files.ts";
 import { Block, type HclValue, parseHcl } from "../../../core/hcl.ts";
 import { configOverride, withoutOverride } from "../../cli-setup/override.ts";
 import { bothPlaces, namesIn } from "../../cli-setup/places.ts";
-import { CURES } from "../cures.ts";
+import { CURES, cureForCredentialsIn } from "../cures.ts";
 import { damaged, type Item, type Source } from "../item.ts";
 
 type Reader = (text: string) => Item[];
@@ -48,8 +48,7 @@ export function homeSources(environment: Environment): Source[] {
   // What the variable hides is read again as soon as it is unset.
   const usual = bothPlaces(withoutOverride(environment));
   for (const file of [...places, ...usual].flatMap(({ configFiles }) => configFiles)) {
-    const cure = basename(file) === "credentials.tfrc.json" ? CURES.credentialsFile : CURES.credentialsBlock;
-    add(file, readCliConfiguration(cure), true);
+    add(file, readCliConfiguration(cureForCredentialsIn(file)), true);
   }
   const override = configOverride(environment)?.value;
   const cliFolders = [
