@@ -53,6 +53,7 @@ test.each(CLIS)("with %s, the steps lead from findings to a clean scan", async (
   expect(await shell(checkState)).toBe(cleanState);
   const { findings: copies } = await scan(home, [], { cwd });
   expect(new Set(copies.map(({ file }) => file))).toEqual(new Set(["move.tfplan", "terraform.tfstate.backup"]));
+  expect(copies.find(({ file }) => file === "move.tfplan").cure).toMatch(/^Delete this plan\. If a new plan/);
 
   await shell(rotate);
   const rotated = await inKv();

@@ -27,8 +27,8 @@ export interface Content {
   note?: string;
   /** The cure for every finding, where the file as a whole should go. */
   cure?: string;
-  /** A step that follows each finding's own cure. */
-  lastStep?: string;
+  /** A step that goes before each finding's own cure. */
+  firstStep?: string;
 }
 
 export interface Source {

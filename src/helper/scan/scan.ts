@@ -45,8 +45,8 @@ export async function scan(sources: Iterable<Source>, progress: (text: string) =
       const content = await read();
       if (!content) continue;
       inventory.beginFile(file);
-      const { cure, lastStep } = content;
-      fileCures.set(file, (own) => cure ?? (lastStep ? `${own} ${lastStep}` : own));
+      const { cure, firstStep } = content;
+      fileCures.set(file, (own) => cure ?? (firstStep ? `${firstStep} ${own}` : own));
       for (const [index, item] of content.items.entries()) {
         inventory.add(item);
         if ((index + 1) % ITEMS_PER_PAUSE === 0) await pause(`${step}: ${percent(index / content.items.length)}`);

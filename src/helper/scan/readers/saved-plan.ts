@@ -45,7 +45,7 @@ export function readSavedPlan(files: Map<string, Buffer>): Content {
   try {
     const changes = planItems(new Message(files.get("tfplan")), sensitive);
     const items = [...changes, ...states.flatMap(({ items }) => items), ...sources.flat()];
-    return { items, note: states[0]?.note, lastStep: CURES.plan };
+    return { items, note: states[0]?.note, firstStep: CURES.plan };
   } catch (error) {
     throw error instanceof Failure ? error : damaged();
   }
