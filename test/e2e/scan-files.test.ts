@@ -147,15 +147,16 @@ describe("a file is unread, and the status is 1, if it", () => {
     home.write("main.tf", `password = "${secret}"`);
     mkdirSync(home.file("folder"));
     home.write("folder/terraform.tfstate", "{");
-    const { unread, status, text } = await scan(home, ["huge.tfstate", secret, "main.tf", "folder", "-"], {
+    const { unread, status, text } = await scan(home, ["huge.tfstate", secret, "main.tf", "folder", "-", "typo"], {
       input: "",
     });
     expect(unread.map(({ file, reason }) => `${file}: ${reason}`)).toEqual([
       "huge.tfstate: It is over 512 MiB, which is the limit.",
-      "[path not shown]: It does not exist. Check the path.",
+      "[path 2]: It does not exist. Check the path.",
       "main.tf: It is not state, a saved plan or the output of `show -json`.",
       "folder/terraform.tfstate: It is cut off or damaged. Get a whole copy, or delete it.",
       "-: It is empty. Check the command that wrote it.",
+      "[path 6]: It does not exist. Check the path.",
     ]);
     expect(status).toBe(1);
     expect(shownIn(text, [secret])).toEqual([]);

@@ -27,7 +27,7 @@ export const scan = defineCommand({
     const paths = positionals.length > 0 || flags.home ? positionals : ["."];
     function* sources(): Generator<Source> {
       if (flags.home) yield* homeSources(io);
-      for (const path of paths) yield* sourcesAt(path, io);
+      for (const [index, path] of paths.entries()) yield* sourcesAt(path, index + 1, io);
     }
     const result = await scanSources(sources(), (text) => screen.progress(text));
     const { unread, encrypted } = result;

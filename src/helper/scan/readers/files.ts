@@ -1,7 +1,7 @@
-import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { errorCode, Failure } from "../../../core/failure.ts";
-import { readUpTo, shownPath } from "../../../core/files.ts";
+import { readUpTo } from "../../../core/files.ts";
 import { isObject, parseJson } from "../../../core/text.ts";
 import type { Io } from "../../io.ts";
 import { CURES } from "../cures.ts";
@@ -26,7 +26,7 @@ const JSON_HEAD =
 const JSON_AFTER_LOG = /\n\{\s*"(?:format_)?version":\s*[\d."]+,\s*"terraform_version"/;
 
 /** The files to read for one PATH: stdin, the file itself, or the state and plans under a folder. */
-export function* sourcesAt(path: string, io: Io): Generator<Source> {
+export function* sourcesAt(path: string, position: number, io: Io): Generator<Source> {
   if (path === "-") {
     const read = async (): Promise<Content> => {
       if (io.isTerminal("stdin")) throw new Failure("It is a terminal.", "Pipe state or a plan in.");
@@ -39,7 +39,8 @@ export function* sourcesAt(path: string, io: Io): Generator<Source> {
     if (statSync(path).isDirectory()) yield* sourcesUnder(path);
     else yield { file: path, read: async () => (await readFile(path)) ?? unrecognised() };
   } catch (error) {
-    yield unreadable(shownPath(path), error);
+    // A path that names nothing may be a secret that was given by mistake.
+    yield unreadable(existsSync(path) ? path : `[path ${position}]`, error);
   }
 }
 
