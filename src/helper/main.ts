@@ -28,6 +28,8 @@ const status = await run(process.argv.slice(2), {
       // Bun ignores these two. That would outlive the exec, while a handler does not.
       process.on("SIGPIPE", () => {});
       process.on("SIGXFSZ", () => {});
+      // If execve fails, Bun would go on to warn that it is experimental.
+      process.removeAllListeners("warning");
       process.execve?.(file, argv, env);
     }
     // The console sends Ctrl-C to the command too.

@@ -358,7 +358,12 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
       child.kill("SIGTERM");
       expect((await done).status).toBe(9);
       expect((await home.helper(["exec", "--", "no-such-command"])).status).toBe(127);
-      expect((await home.helper(["exec", "--", home.write("script", "#!/nonexistent", 0o755)])).status).toBe(126);
+      for (const file of [home.write("script", "#!/nonexistent", 0o755), home.write("text", "", 0o644)]) {
+        expect(await home.helper(["exec", "--", file]), file).toMatchObject({
+          status: 126,
+          stderr: expect.stringMatching(/^terraform-credentials-vault: The command .*\n$/),
+        });
+      }
       await put("nul.example", { token: "a\0b" });
       expect(await home.helper(["exec", "--", "true"])).toMatchObject(refusal(/nul.example does not fit/));
       expect(await home.helper(["exec", "--", "echo", "ran"], { env: { VAULT_TOKEN: "bogus" } })).toMatchObject(

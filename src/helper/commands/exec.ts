@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Environment } from "../../core/environment.ts";
 import { errorCode, Failure } from "../../core/failure.ts";
 import { withInstalledSettings } from "../cli-setup/installed-settings.ts";
@@ -21,8 +22,12 @@ export const exec = defineCommand({
     if (!program) throw new Failure(`exec needs a command, as in: ${NAME} exec -- terragrunt plan`);
     const file = Bun.which(program, { PATH: io.env.PATH });
     if (!file) {
-      await io.stderr(`${NAME}: The command was not found, or is not executable. Check its name and PATH.\n`);
-      return 127;
+      const exists = /[\\/]/.test(program) && existsSync(program);
+      const problem = exists
+        ? "is not executable. Check its mode."
+        : "was not found. Check its name, its mode and PATH.";
+      await io.stderr(`${NAME}: The command ${problem}\n`);
+      return exists ? 126 : 127;
     }
     const env = withTokens(io.env, await readAll(invocation));
     await screen.endProgress();
