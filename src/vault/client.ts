@@ -85,12 +85,18 @@ export class Vault {
     return this.#callAs(await this.session.identity(deadline, identity), call, options, deadline);
   }
 
-  async #callAs({ token }: Identity, call: Call, options: RequestOptions, deadline: Deadline): Promise<VaultReply> {
-    const reply = await callVault(this.settings, call, { ...options, token }, deadline);
+  async #callAs(
+    { token, source }: Identity,
+    call: Call,
+    options: RequestOptions,
+    deadline: Deadline,
+  ): Promise<VaultReply> {
+    const sender = { token, tokenSource: source };
+    const reply = await callVault(this.settings, call, { ...options, ...sender }, deadline);
     if (!token || !reply.denied) return reply;
     // A disabled entity, and on OpenBao an expired token, get the same denial as a policy that grants too little.
     const check: Call = (client) => client.read(OPEN_TO_ANY_TOKEN);
-    const checked = await callVault(this.settings, check, { token }, deadline).catch(() => undefined);
+    const checked = await callVault(this.settings, check, sender, deadline).catch(() => undefined);
     return checked?.tokenRefused ? checked : reply;
   }
 }

@@ -129,15 +129,19 @@ export class VaultReply implements Reply {
   }
 
   #forbidden(): Failure {
-    const { method, path, token } = this.request;
+    const { method, path, token, tokenSource = "" } = this.request;
     const { address } = this.settings;
+    // The variable outranks whatever a login stores.
+    const logIn = /^(VAULT|BAO)_TOKEN$/.test(tokenSource)
+      ? `Put a new token in ${tokenSource}, or unset it and run \`vault login\`.`
+      : "Run `vault login`.";
     if (this.says(INVALID_TOKEN)) {
-      return new Failure(`Your Vault token has expired or is not valid at ${address}.`, "Run `vault login`.");
+      return new Failure(`Your Vault token has expired or is not valid at ${address}.`, logIn);
     }
     if (this.tokenRefused) {
       return new Failure(
         `Vault at ${address} refuses your token on every path: it has expired, its entity is disabled, or it is bound to other addresses or another namespace.`,
-        "Run `vault login`. If that does not help, ask Vault's operator, whose log names the reason.",
+        `${logIn} If that does not help, ask Vault's operator, whose log names the reason.`,
       );
     }
     if (this.says(/\bMFA\b/i)) {

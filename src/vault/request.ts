@@ -7,6 +7,8 @@ export interface RequestOptions {
   namespace?: string;
   /** Sent in the place of the session's token. */
   token?: Secret;
+  /** Where that token came from, for messages. */
+  tokenSource?: string;
   /** The request needs no token, so it never causes a login. */
   anonymous?: boolean;
   /** Whether a POST may be sent again after an unknown outcome. The other methods always may. */

@@ -107,7 +107,10 @@ describe.each(["vault", "vault-1.19"])("on %s", (release) => {
     await vault.api("POST", `${v1}/data/tf/${HOST}`, { token: "t" });
     const elsewhere = await under({ [`${mount}/data/other/*`]: ["read"] });
     const cases = [
-      [{ env: { VAULT_TOKEN: "hvs.bogus-token-value" } }, /expired or is not valid.*vault login/],
+      [
+        { env: { VAULT_TOKEN: "hvs.bogus-token-value" } },
+        /expired or is not valid.*VAULT_TOKEN, or unset it and run `vault login/,
+      ],
       [{ env: { VAULT_TOKEN: "" }, path: `${mount}/data/tf` }, /No Vault token was found.*vault login/],
       [{ env: { VAULT_TOKEN: "" } }, /No Vault token was found.*vault login/],
       [elsewhere, new RegExp(`denied access to ${mount}/data/tf/${HOST}, which needs "read"`)],
@@ -281,6 +284,7 @@ describe("the command line", () => {
   });
 
   test("--help and --version work", async () => {
+    expect((await home.helper(["get", "--help"])).stdout).toMatch(/USAGE .* get .*<HOST>/);
     expect(await home.helper(["--help"])).toMatchObject({
       status: 0,
       stdout: expect.stringMatching(/--vault-path.*forget.*doctor/s),

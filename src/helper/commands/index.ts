@@ -73,6 +73,7 @@ export async function runCommand(argv: string[], io: Io): Promise<number> {
 async function describeProgram(argv: string[], word: string | undefined, screen: Screen): Promise<number> {
   const { flags } = parseCommandLine(argv, MAIN.args);
   if (flags.help) {
+    if (word !== undefined && Object.hasOwn(VERBS, word)) return describeVerb(word, screen);
     const commands = Object.entries(COMMANDS).map(([name, { meta }]) => [name, { meta }]);
     const main = { ...MAIN, subCommands: { ...VERBS, ...Object.fromEntries(commands) } };
     await screen.print(await usage(screen, main));
@@ -82,6 +83,13 @@ async function describeProgram(argv: string[], word: string | undefined, screen:
     const problem = word === undefined ? "A verb or command is needed." : "Unknown verb or command.";
     throw new Failure(problem, `Run \`${NAME} --help\` for the list.`);
   }
+  return 0;
+}
+
+async function describeVerb(verb: string, screen: Screen): Promise<number> {
+  const host = { type: "positional", description: "Such as app.terraform.io." } as const;
+  const meta = { ...VERBS[verb]?.meta, name: `${NAME} ${verb}` };
+  await screen.print(await usage(screen, { meta, args: { host, ...SETTINGS, ...COMMAND_FLAGS } }));
   return 0;
 }
 

@@ -55,7 +55,7 @@ export class CredentialStore {
     if (!own) {
       throw new Failure(
         "No Vault folder is set.",
-        `Pass --vault-path=MOUNT/FOLDER, set ${PATH_VARIABLE}, or run \`${NAME} install\`.`,
+        `Pass --vault-path=MOUNT/FOLDER, which \`${NAME} install\` records for good, or set ${PATH_VARIABLE}.`,
       );
     }
     refuseToken(own, PATH_VARIABLE);
