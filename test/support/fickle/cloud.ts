@@ -24,10 +24,22 @@ function isRunning(pid) {
 
 /** The service behind the fickle provider, which holds its keys and tells it when to misbehave. */
 export async function startFickle() {
-  const program = join(scratchFolder(), "fickle.js");
+  const program = join(scratchFolder(), "fickle");
   const env = { PATH: process.env.PATH, BUN_BE_BUN: "1" };
   const bun = join(import.meta.dirname, "../../../node_modules/.bin/bun");
-  await mustRun([bun, "build", "--target=bun", `--outfile=${program}`, join(import.meta.dirname, "main.ts")], { env });
+  // The tests start it hundreds of times, so it is compiled to bytecode.
+  await mustRun(
+    [
+      bun,
+      "build",
+      "--compile",
+      "--bytecode",
+      "--format=esm",
+      `--outfile=${program}`,
+      join(import.meta.dirname, "main.ts"),
+    ],
+    { env },
+  );
 
   const keys = new Map();
   const newSecrets = () => {
@@ -82,7 +94,7 @@ export async function startFickle() {
     install(mirror, release = "1.0.0") {
       const folder = join(mirror, FICKLE, release, platformName(process));
       mkdirSync(folder, { recursive: true });
-      const script = `#!/bin/sh\nFICKLE_URL=${server.url} FICKLE_RELEASE=${release} exec '${bun}' '${program}'\n`;
+      const script = `#!/bin/sh\nFICKLE_URL=${server.url} FICKLE_RELEASE=${release} exec '${program}'\n`;
       writeFileSync(join(folder, `terraform-provider-fickle_v${release}`), script, { mode: 0o755 });
     },
     stop: () => server.stop(true),
