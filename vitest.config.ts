@@ -1,4 +1,3 @@
-import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
@@ -9,8 +8,7 @@ export default defineConfig({
     // Tests wait on real programs. These limits only end a hang.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    // One more than the cores, since each file spends part of its time waiting.
-    maxWorkers: availableParallelism() + 1,
+    maxWorkers: "100%",
     expect: { requireAssertions: true },
   },
 });
