@@ -118,6 +118,7 @@ describe.each(CLIS)("with %s", (cli) => {
     }`;
       const module = await home.module(cli, many(1), { trace: false });
       await module.apply();
+      const backup = module.state();
       const { child, done } = module.set(many(2)).start(["apply", "-auto-approve"]);
       let writes = 0;
       rig.vaultProxy.failWhen(KV_WRITE, (call) => {
@@ -131,6 +132,8 @@ describe.each(CLIS)("with %s", (cli) => {
         async () => (await run(["pgrep", "-g", String(child.pid), "-r", "RSD"])).status === 1,
       );
       await rig.heal();
+      // The CLIs rewrite local state in place, so a kill can cut it off. A person would then restore the backup.
+      await Promise.try(() => module.state()).catch(() => module.write("terraform.tfstate", JSON.stringify(backup)));
 
       for (let n = 0; n < COUNT; n++) {
         expect(await rig.service.works((await vault.read("secret", `${key}/${n}`))?.token, role), `path ${n}`).toBe(
