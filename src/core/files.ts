@@ -3,10 +3,10 @@ import { errorCode, Failure } from "./failure.ts";
 const MAX_FILE_MIB = 16;
 
 /** A path for a message. One that names nothing is withheld, since it may be a secret that was given by mistake. */
-export function shownPath(path: string): string {
+export function shownPath(path: string, placeholder = "[path not shown]"): string {
   // Loaded here because a `get` that succeeds does not need it.
   const { existsSync } = require("node:fs") as typeof import("node:fs");
-  return existsSync(path) ? path : "[path not shown]";
+  return existsSync(path) ? path : placeholder;
 }
 
 /** A user's file as text, less any byte-order mark. Only a file that does not exist gives `undefined`. */

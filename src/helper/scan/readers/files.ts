@@ -1,7 +1,7 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { errorCode, Failure } from "../../../core/failure.ts";
-import { readUpTo } from "../../../core/files.ts";
+import { readUpTo, shownPath } from "../../../core/files.ts";
 import { isObject, parseJson } from "../../../core/text.ts";
 import type { Io } from "../../io.ts";
 import { CURES } from "../cures.ts";
@@ -39,8 +39,7 @@ export function* sourcesAt(path: string, position: number, io: Io): Generator<So
     if (statSync(path).isDirectory()) yield* sourcesUnder(path);
     else yield { file: path, read: async () => (await readFile(path)) ?? unrecognised() };
   } catch (error) {
-    // A path that names nothing may be a secret that was given by mistake.
-    yield unreadable(existsSync(path) ? path : `[path ${position}]`, error);
+    yield unreadable(shownPath(path, `[path ${position}]`), error);
   }
 }
 
